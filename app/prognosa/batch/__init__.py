@@ -1,0 +1,1 @@
+"""Scoring a whole table with one model."""

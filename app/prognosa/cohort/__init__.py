@@ -1,0 +1,1 @@
+"""Files and cohort descriptions, turned into checked arrays."""

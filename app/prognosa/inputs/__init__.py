@@ -1,0 +1,1 @@
+"""What a model asks about a patient, and her answers as arrays."""

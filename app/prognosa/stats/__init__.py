@@ -1,0 +1,1 @@
+"""Numerics on arrays. Nothing here knows of files, bundles or the web."""

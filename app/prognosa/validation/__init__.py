@@ -1,0 +1,1 @@
+"""How well a model holds on a cohort: measures, resampling and reports."""

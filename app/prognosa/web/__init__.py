@@ -1,0 +1,1 @@
+"""The service: REST operations and pages, made from bundles."""

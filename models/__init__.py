@@ -1,0 +1,1 @@
+"""The shipped bundles, and the recipes of the fitted ones."""
