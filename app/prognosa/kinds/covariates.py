@@ -1,0 +1,156 @@
+"""From a recipe's covariates and transforms to terms and a checked design matrix."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise, zip_longest
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from prognosa.arrays import Floats
+from prognosa.bundle.card import Coefficient
+from prognosa.bundle.terms import Band, OneOf, Power, Spline, Term, design_matrix
+from prognosa.cohort.cohort import Cohort
+from prognosa.errors import DataError
+from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate, NumberInput
+from prognosa.schema import Frozen
+from prognosa.stats.collinearity import dependent_columns
+
+FEWEST_EVENTS = 10
+FEWEST_EVENTS_PER_TERM = 2
+_SPLINE_OUTER_QUANTILE = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
+
+
+class Transform(Frozen):
+    """How a number enters a model: an entry of `[model.transforms]`."""
+
+    log: bool = False
+    powers: tuple[float, ...] = ()  # 0 is the logarithm; a repeat multiplies by it
+    bands: tuple[float, ...] = ()  # upper limits, included
+    spline: int | tuple[float, ...] = ()  # the knots, or how many
+    cap: float | None = None
+    shift: float = 0
+    scale: float = Field(default=1, gt=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(map(bool, (self.log, self.powers, self.bands, self.spline))) > 1:
+            raise ValueError("give only one of log, powers, bands and spline")
+        if self.bands and (self.cap is not None or self.shift or self.scale != 1):
+            raise ValueError("bands take no cap, shift or scale")
+        knots = () if isinstance(self.spline, int) else self.spline
+        if any(low >= high for low, high in pairwise(self.bands or knots)):
+            raise ValueError("bands and knots must rise")
+        count = self.spline if isinstance(self.spline, int) else len(knots)
+        if self.spline != () and count not in _SPLINE_OUTER_QUANTILE:
+            raise ValueError("a spline has 3 to 7 knots")
+        return self
+
+
+def power_terms(base: Power, powers: Iterable[float]) -> list[Power]:
+    """A fractional polynomial of `base`'s x."""
+    seen: Counter[float] = Counter()
+    terms = []
+    for power in powers:
+        terms.append(base.revised(power=power, logs=seen[power] + (power == 0)))
+        seen[power] += 1
+    return terms
+
+
+def _spline_terms(base: Power, spline: int | tuple[float, ...], cohort: Cohort) -> list[Term]:
+    if isinstance(spline, int):
+        outer = _SPLINE_OUTER_QUANTILE[spline]
+        knots = np.quantile(base.evaluate(cohort.values), np.linspace(outer, 1 - outer, spline))
+        spline = tuple(sorted({float(f"{knot:.4g}") for knot in knots}))
+        if len(spline) < 3:
+            raise DataError(f"{base.input} has too few distinct values: list its spline's knots.")
+    shared = base.model_dump(include={"input", "cap", "shift", "scale"})
+    return [base, *(Spline(**shared, knots=spline, piece=i) for i in range(len(spline) - 2))]
+
+
+def _number_terms(declared: NumberInput, transform: Transform, cohort: Cohort) -> list[Term]:
+    name = declared.name
+    if transform.bands:
+        limits = zip_longest(transform.bands, transform.bands[1:])
+        return [Band(input=name, above=above, up_to=up_to) for above, up_to in limits]
+    base = Power(input=name, cap=transform.cap, shift=transform.shift, scale=transform.scale)
+    if transform.spline:
+        return _spline_terms(base, transform.spline, cohort)
+    terms = power_terms(base, transform.powers or [0 if transform.log else 1])
+    with np.errstate(all="ignore"):
+        lowest = np.nextafter(declared.minimum, np.inf) if declared.above_minimum else None
+        ends = np.array([lowest or declared.minimum, declared.maximum])
+        probes = np.append(ends, np.clip(-transform.shift, *ends))
+        if not np.isfinite(design_matrix(terms, {name: probes}, 3)).all():
+            raise DataError(
+                f"The transform of {name} needs values above {-transform.shift + 0:g}, but its "
+                f"range starts at {declared.minimum:g}. Give the transform a larger shift, or "
+                f"[inputs.{name}] a higher minimum."
+            )
+    return list(terms)
+
+
+def _terms_of(declared: Covariate, transform: Transform | None, cohort: Cohort) -> list[Term]:
+    name = declared.name
+    if isinstance(declared, NumberInput):
+        return _number_terms(declared, transform or Transform(), cohort)
+    if transform is not None:
+        raise DataError(f"{name} is not a number, so it cannot be transformed.")
+    if isinstance(declared, BooleanInput):
+        return [OneOf(input=name, levels=(True,))]
+    assert isinstance(declared, ChoiceInput)
+    levels = declared.values[1:] or declared.values  # a lone level is reported as constant
+    return [OneOf(input=name, levels=(level,)) for level in levels]
+
+
+def build_terms(
+    covariates: Sequence[str], transforms: Mapping[str, Transform], cohort: Cohort
+) -> tuple[Term, ...]:
+    """A choice's first level is its reference."""
+    return tuple(
+        term
+        for name in covariates
+        for term in _terms_of(cohort.inputs[name], transforms.get(name), cohort)
+    )
+
+
+def centred_design(terms: Sequence[Term], cohort: Cohort) -> tuple[Floats, Floats]:
+    """The design matrix less its means over patients, and those means."""
+    design = design_matrix(terms, cohort.values, len(cohort))
+    for term, spread in zip(terms, np.ptp(design, axis=0), strict=True):
+        if spread == 0:
+            raise DataError(
+                f"The covariate {term.input} is constant: its term {term.name} is the same in "
+                f"all {len(cohort):,} patients' rows. Remove it, or that level or band, "
+                "from the recipe."
+            )
+    means = design.mean(axis=0)
+    design -= means
+    if dependent := dependent_columns(design.T @ design):
+        *others, last = (terms[column] for column in dependent)
+        raise DataError(
+            f"Covariates are collinear: in all rows, {last.name} follows from "
+            f"{', '.join(term.name for term in others)}. Remove {last.input} or one of the others."
+        )
+    return design, means
+
+
+def require_events(count: int, events: str, terms: int) -> None:
+    """`events` says what was counted and in which column."""
+    needed = max(FEWEST_EVENTS, FEWEST_EVENTS_PER_TERM * terms)
+    if count < needed:
+        raise DataError(
+            f"Too few events: the cohort's rows hold {count} {events}, and a model with {terms} "
+            f"terms needs at least {needed}. Check how that column is coded, add patients, "
+            "or use fewer covariates."
+        )
+
+
+def coefficient_rows(
+    part: str, names: Iterable[str], estimates: Floats, variances: Floats
+) -> list[Coefficient]:
+    return [
+        Coefficient(part=part, term=name, estimate=estimate, se=se)
+        for name, estimate, se in zip(names, estimates, np.sqrt(variances), strict=True)
+    ]

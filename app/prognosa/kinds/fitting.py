@@ -1,0 +1,112 @@
+"""From a recipe to a model, whatever its kind."""
+
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import ValidationError
+
+from prognosa.bundle.card import Card, FitRecord
+from prognosa.bundle.model import Model
+from prognosa.cohort.cohort import Cohort, LeftOut
+from prognosa.cohort.read import read_cohort
+from prognosa.cohort.table import TableSource
+from prognosa.errors import DataError, InputError
+from prognosa.kinds import model_type
+from prognosa.kinds.recipe import Estimates, ModelSettings, Recipe, load_recipe
+from prognosa.kinds.storage import save_model
+from prognosa.schema import describe
+
+RecipeSource = Recipe | str | Path
+
+
+@dataclass(frozen=True)
+class FitResult:
+    model: Model
+    seconds: float  # estimation alone
+    left_out: tuple[LeftOut, ...]
+
+    def save(self, path: str | Path) -> None:
+        save_model(self.model, path)
+
+
+def fitter(kind: str) -> ModuleType:
+    """The kind's `fit.py`."""
+    try:
+        name = model_type(kind).__module__.removesuffix("model") + "fit"
+    except ValueError as error:
+        raise DataError(f"In the recipe, {error}.") from None
+    if find_spec(name) is None:
+        raise DataError(f"A model of the kind {kind} is not made from a recipe.")
+    return import_module(name)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """A checked recipe with its cohort, ready to be fitted on all of it or on a resample."""
+
+    recipe: Recipe
+    settings: ModelSettings
+    card: Card
+    cohort: Cohort
+
+    def run(self, cohort: Cohort | None = None) -> FitResult:
+        cohort = self.cohort if cohort is None else cohort
+        estimate = fitter(self.recipe.kind).fit
+        start = time.perf_counter()
+        estimates = estimate(self.settings, cohort)
+        seconds = time.perf_counter() - start
+        return FitResult(self._assemble(estimates, cohort), seconds, cohort.left_out)
+
+    def _assemble(self, estimates: Estimates, cohort: Cohort) -> Model:
+        record = FitRecord(
+            patients=len(cohort),
+            deaths=int(cohort.death.sum()),
+            relapses=None if cohort.relapses is None else len(cohort.relapses.time),
+            left_out={group.reason: group.patients for group in cohort.left_out},
+            statistics=estimates.statistics,
+            notes=estimates.notes,
+        )
+        try:
+            model = model_type(self.recipe.kind)(
+                id=self.recipe.id,
+                kind=self.recipe.kind,
+                card=self.card.revised(coefficients=estimates.coefficients, fit=record),
+                inputs=estimates.inputs or tuple(cohort.inputs.values()),
+                cautions=(*estimates.cautions, *self.recipe.cautions),
+                parameters=estimates.parameters,
+            )
+            model.predict(model.example)
+        except ValidationError as error:
+            raise DataError(f"The fit makes no usable model: {describe(error)}.") from None
+        except InputError as error:
+            raise DataError(f"The model refuses the example in [card]: {error}.") from None
+        except KeyError as error:
+            raise DataError(f"A caution's condition names {error}, which is no input.") from None
+        return model
+
+
+def prepare(source: RecipeSource, data: TableSource | None = None) -> Fitting:
+    recipe = source if isinstance(source, Recipe) else load_recipe(source)
+    settings = _table("model", fitter(recipe.kind).Settings, recipe.model)
+    card = _table("card", Card, {"title": recipe.id} | recipe.card)
+    if unused := [name for name in recipe.inputs if name not in settings.columns]:
+        raise DataError(f"The recipe's [inputs] has {', '.join(unused)}, which [model] lacks.")
+    wanted = {name: known or recipe.inputs.get(name) for name, known in settings.columns.items()}
+    return Fitting(recipe, settings, card, read_cohort(recipe.cohort, wanted, data))
+
+
+def _table(name: str, schema: Any, content: dict[str, Any]) -> Any:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        raise DataError(f"In the recipe, {describe(error, name)}.") from None
+
+
+def fit(recipe: RecipeSource, data: TableSource | None = None) -> FitResult:
+    """Fit a recipe on its own cohort file, or on `data`: a path, or a pandas or Polars frame."""
+    return prepare(recipe, data).run()

@@ -1,0 +1,217 @@
+"""What all kinds share that give the risk of death in a window from now."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from prognosa.arrays import Column, Floats
+from prognosa.bundle.model import Answer, Caution, Model, Refusal
+from prognosa.bundle.terms import Band, Values
+from prognosa.cohort.cohort import FEWEST_FOLLOWED
+from prognosa.errors import Problem
+from prognosa.inputs.declared import HistoryInput, Input, NumberInput
+from prognosa.inputs.patients import Patients
+from prognosa.schema import Frozen
+from prognosa.stats.normal import Z_95
+
+SHORTEST_HORIZON = 0.01
+TIME_SLACK = 1e-9  # so that 0.1 + 0.2 is not past 0.3
+CURVE_STEPS = 20
+_CURVE_FRACTIONS = np.arange(1, CURVE_STEPS + 1) / CURVE_STEPS
+
+HistoryUsed = Literal["unknown", "no_relapse", "first_relapse", "all_relapses"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a model can be asked."""
+
+    relapses_used: Literal["none", "first", "all"]  # "none": it has no `relapse_years` input
+    follow_up_years: float  # no window may end later
+    latest_at_years: float = math.inf
+    longest_horizon_years: float = math.inf
+    earliest_at_years: float = 0
+
+
+@dataclass(frozen=True)
+class WindowHazard:
+    """-ln P(no event in the window), with its standard error if that was asked for."""
+
+    value: Floats
+    se: Floats | None = None
+
+    @property
+    def risk(self) -> Floats:
+        return -np.expm1(-self.value)
+
+    def interval(self) -> tuple[Floats, Floats]:
+        """95% limits of the risk: the delta method on the hazard's logarithm."""
+        assert self.se is not None
+        spread = np.exp(np.minimum(Z_95 * self.se / np.maximum(self.value, 1e-300), 50))
+        return -np.expm1(-self.value / spread), -np.expm1(-self.value * spread)
+
+
+class Interval(Frozen):
+    """The 95% confidence interval."""
+
+    lower: float
+    upper: float
+
+
+class Curve(Frozen):
+    """The risk and its 95% interval at each of `years` from now."""
+
+    years: list[float]
+    risk: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Outlook(Frozen):
+    """What may happen to her disease within the window."""
+
+    relapse_risk: float = Field(description="Of a relapse, or a further one, while alive.")
+    alive_without_relapse: float = Field(description="At the end, with no new relapse.")
+
+
+class RiskAnswer(Answer):
+    risk: float = Field(description="Of death within the window, as a fraction.")
+    interval: Interval
+    curve: Curve
+    history_used: HistoryUsed = Field(description="What the risk is conditioned on.")
+    outlook: Outlook | None = Field(description="Null where the model cannot tell.")
+
+
+class RiskModel(Model):
+    """A kind supplies `scope` and `death_hazard`; checks, curve and intervals follow."""
+
+    answer_type: ClassVar[type[Answer]] = RiskAnswer
+
+    @property
+    @abstractmethod
+    def scope(self) -> Scope: ...
+
+    @abstractmethod
+    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        """From `patients["at_years"]`, over each of `horizons`: (patients, windows) in and out."""
+
+    def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
+        """The two figures of `Outlook` at `horizon_years`; NaN for a patient who has none."""
+        return None
+
+    @cached_property
+    def request_inputs(self) -> tuple[Input, ...]:
+        scope, words = self.scope, self.card.wording
+        last = scope.follow_up_years
+        at = NumberInput(
+            name="at_years",
+            label=f"Time since {words.origin}",
+            hint=f"The patient is alive now, this long after {words.origin}.",
+            unit="years",
+            minimum=scope.earliest_at_years,
+            maximum=min(scope.latest_at_years, round(last - SHORTEST_HORIZON, 6)),
+            section="timing",
+        )
+        horizon = NumberInput(
+            name="horizon_years",
+            label="Time to look ahead",
+            hint="Counted from now.",
+            unit="years",
+            minimum=SHORTEST_HORIZON,
+            maximum=min(scope.longest_horizon_years, round(last - scope.earliest_at_years, 6)),
+            section="timing",
+        )
+        if scope.relapses_used == "none":
+            return *self.inputs, at, horizon
+        history = HistoryInput(
+            name="relapse_years",
+            label=f"{words.relapse.capitalize()} history",
+            hint=f"Years from {words.origin} to each {words.relapse}.",
+            section="timing",
+        )
+        return *self.inputs, at, horizon, history
+
+    def refusals(self, patients: Patients) -> Iterator[Refusal]:
+        now, words, last = patients["at_years"], self.card.wording, self.scope.follow_up_years
+        yield Refusal(
+            now + patients["horizon_years"] > last + TIME_SLACK,
+            Problem(
+                "horizon_years",
+                f"must end within {last:g} years of {words.origin}: later, fewer than "
+                f"{FEWEST_FOLLOWED} of the model's patients were still followed",
+            ),
+        )
+        if patients.history is not None:
+            yield Refusal(
+                patients.history.last > now + TIME_SLACK,
+                Problem("relapse_years", f"has a {words.relapse} later than now"),
+            )
+
+    @cached_property
+    def all_cautions(self) -> tuple[Caution, ...]:
+        if self.scope.relapses_used != "first":
+            return self.cautions
+        relapse = self.card.wording.relapse
+        first_only = Caution(
+            code="first-relapse-only",
+            text=f"This model counts only the first {relapse}. With more than one, "
+            "the risk is likely higher than shown.",
+            when=(Band(input="relapse_count", above=1),),
+        )
+        return first_only, *self.cautions
+
+    def caution_values(self, patients: Patients) -> Values:
+        if (history := patients.history) is None:
+            return patients.values
+        return {
+            **patients.values,
+            "history_known": history.known,
+            "relapse_count": np.where(history.known, history.count, np.nan),
+            "first_relapse_years": history.first,
+            "years_since_relapse": patients["at_years"] - history.last,
+        }
+
+    def answer_fields(self, patient: Patients) -> dict[str, Any]:
+        horizons = patient["horizon_years"][:, None] * _CURVE_FRACTIONS
+        hazard = self.death_hazard(patient, horizons, se=True)
+        years, risk, lower, upper = (
+            [0.0, *row[0].tolist()] for row in (horizons, hazard.risk, *hazard.interval())
+        )
+        outlook = None
+        if (figures := self.relapse_outlook(patient)) and not math.isnan(figures[0][0]):
+            outlook = {"relapse_risk": figures[0][0], "alive_without_relapse": figures[1][0]}
+        return {
+            "risk": risk[-1],
+            "interval": {"lower": lower[-1], "upper": upper[-1]},
+            "curve": {"years": years, "risk": risk, "lower": lower, "upper": upper},
+            "history_used": self._history_used(patient),
+            "outlook": outlook,
+        }
+
+    def _history_used(self, patient: Patients) -> HistoryUsed:
+        if patient.history is None or not patient.history.known[0]:
+            return "unknown"
+        if not patient.history.count[0]:
+            return "no_relapse"
+        return "first_relapse" if self.scope.relapses_used == "first" else "all_relapses"
+
+    def columns(self, patients: Patients) -> Mapping[str, Column]:
+        hazard = self.death_hazard(patients, patients["horizon_years"][:, None], se=True)
+        lower, upper = hazard.interval()
+        return {"risk": hazard.risk[:, 0], "risk_lower": lower[:, 0], "risk_upper": upper[:, 0]}
+
+    @property
+    def example(self) -> dict[str, Any]:
+        if self.card.example:
+            return dict(self.card.example)
+        scope = self.scope
+        half = math.floor(5 * (scope.follow_up_years - scope.earliest_at_years)) / 10
+        horizon = max(min(half, scope.longest_horizon_years, 5), SHORTEST_HORIZON)
+        now = scope.earliest_at_years
+        return super().example | {"at_years": now, "horizon_years": horizon}
