@@ -1,0 +1,1 @@
+"""Measures of a prediction against what happened. They take arrays, and never plot or print."""

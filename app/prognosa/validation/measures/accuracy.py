@@ -1,0 +1,85 @@
+"""How close predicted risks come to what happened."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.errors import DataError
+from prognosa.validation.measures.estimate import Measured
+from prognosa.validation.measures.outcomes import Outcomes
+
+
+def require_contrast(outcomes: Outcomes, measure: str) -> None:
+    """Refuse a measure that needs patients with the event and without it."""
+    if not outcomes.cases.any():
+        cause = f"no patient had the event within {outcomes.horizon:g} years. Choose a longer time"
+    elif not outcomes.controls.any():
+        cause = (
+            f"no patient was still followed, free of the event, at {outcomes.horizon:g} years. "
+            "Choose a shorter time"
+        )
+    else:
+        return
+    raise DataError(f"{measure} cannot be estimated: {cause}.")
+
+
+def brier_score(outcomes: Outcomes, risk: Floats | float) -> Measured:
+    """Mauguen et al.'s Err: the censoring-weighted mean of (outcome - risk) squared."""
+    return replace(outcomes.mean((outcomes.cases - risk) ** 2), scale="fraction")
+
+
+def r_squared(outcomes: Outcomes, risk: Floats) -> Measured:
+    """The share of Kaplan-Meier's Brier score that the model removes."""
+    require_contrast(outcomes, "R-squared")
+    model, observed = brier_score(outcomes, risk), outcomes.risk
+    null = observed.value * (1 - observed.value)
+    ratio = model.value / null
+    on_null = (1 - 2 * observed.value) * observed.influence
+    return Measured(1 - ratio, (ratio * on_null - model.influence) / null)
+
+
+def observed_expected(outcomes: Outcomes, risk: Floats, cause: Bools | None = None) -> Measured:
+    """The Kaplan-Meier risk, or the Aalen-Johansen risk of one `cause`, over the mean predicted."""
+    observed = outcomes.risk if cause is None else outcomes.mean(outcomes.cases & cause)
+    expected = float(risk.mean())
+    if expected <= 0:
+        raise DataError("Observed/expected cannot be estimated: every predicted risk is 0.")
+    ratio = observed.value / expected
+    on_expected = (risk - expected) / len(risk)
+    return Measured(ratio, (observed.influence - ratio * on_expected) / expected, "ratio")
+
+
+def _share_below(rank: Ints, weights: Floats) -> Floats:
+    """For each patient, the share of `weights` on lower ranks, and half of that on her own."""
+    total = np.bincount(rank, weights)
+    share: Floats = ((np.cumsum(total) - total / 2) / total.sum())[rank]
+    return share
+
+
+def auc(outcomes: Outcomes, score: Floats, cause: Bools | None = None) -> Measured:
+    """The chance that a case scores above a control (cumulative/dynamic). A tie counts a half.
+
+    With `cause`, patients who had another kind of event are controls. Without censoring, the
+    standard error is DeLong's, and `minus` is DeLong's test.
+    """
+    cases = outcomes.cases if cause is None else outcomes.cases & cause
+    require_contrast(outcomes if cause is None else replace(outcomes, event=cases), "The AUC")
+    controls = (outcomes.cases | outcomes.controls) & ~cases
+    case_weights, control_weights = outcomes.weights * cases, outcomes.weights * controls
+    rank = np.unique(score, return_inverse=True)[1]
+    beaten = _share_below(rank, control_weights)
+    area = float(case_weights @ beaten / case_weights.sum())
+    placements = np.where(
+        cases,
+        (beaten - area) * _unbiased(cases) / case_weights.mean(),
+        (1 - _share_below(rank, case_weights) - area)
+        * (_unbiased(controls) / control_weights.mean()),
+    )
+    return Measured(area, outcomes.mean(placements).influence, "fraction")
+
+
+def _unbiased(group: Bools) -> float:
+    """DeLong's variances divide by one less than each group's size."""
+    size = np.count_nonzero(group)
+    return float(np.sqrt(size / max(size - 1, 1)))

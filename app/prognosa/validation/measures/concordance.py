@@ -1,0 +1,97 @@
+"""Harrell's and Uno's C, in n log n steps, with the influence of each patient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognosa.arrays import Floats, Ints
+from prognosa.errors import DataError
+from prognosa.validation.measures.estimate import Measured
+from prognosa.validation.measures.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Concordance:
+    harrell: Measured
+    uno: Measured
+
+
+def _sums_before(weights: Floats) -> Floats:
+    """Along each row: 0, and then the running total."""
+    sums = np.zeros((len(weights), weights.shape[1] + 1))
+    np.cumsum(weights, axis=1, out=sums[:, 1:])
+    return sums
+
+
+def _inversions(rank: Ints, weights: Floats) -> Floats:
+    """For each place, the weight of its pairs in which the earlier place has the higher rank.
+
+    `rank` is a permutation, and a pair weighs what its earlier place does. A pair is counted at
+    the highest bit in which its ranks differ. Each pass splits the places by one bit, so places
+    that agree in all higher bits form a block, still in order; the one short block is kept last.
+    """
+    size = len(rank)
+    key, pairs, steps = rank.astype(np.int32), np.zeros_like(weights), np.arange(size)
+    for bit in reversed(range((size - 1).bit_length())):
+        half = 1 << bit
+        is_high = (key & half) != 0
+        high, low = np.flatnonzero(is_high), np.flatnonzero(~is_high)
+        order, highs, lows = np.append(low, high), slice(len(low), None), slice(len(low))
+        if len(low) % half:
+            order, highs, lows = np.append(high, low), slice(len(high)), slice(len(high), None)
+        key, weights, pairs = key.take(order), weights.take(order, 1), pairs.take(order, 1)
+        nth_high, nth_low = steps[: len(high)], steps[: len(low)]
+        lows_to_block_end = (nth_high | half - 1) + 1
+        pairs[:, highs] += weights[:, highs] * (lows_to_block_end - high + nth_high)
+        before = _sums_before(weights[:, highs])
+        pairs[:, lows] += before.take(low - nth_low, 1) - before.take(nth_low & -half, 1)
+    by_rank = np.empty(size, dtype=np.intp)
+    by_rank[key] = steps
+    return pairs.take(by_rank[rank], 1)
+
+
+def _runs(key: Ints) -> tuple[Ints, Ints]:
+    """For each entry of a sorted key, where its run of equal values starts and stops."""
+    edges = np.flatnonzero(np.diff(key, prepend=-1, append=-1))
+    lengths = np.diff(edges)
+    return np.repeat(edges[:-1], lengths), np.repeat(edges[1:], lengths)
+
+
+def _comparable(group: Ints, stage: Ints, weights: Floats) -> Floats:
+    """For places sorted by group and stage, the weight of each one's pairs across stages."""
+    first, last = _runs(group)
+    start, stop = _runs(group * (stage.max() + 1) + stage)
+    before = _sums_before(weights)
+    return weights * (last - stop) + before.take(start, 1) - before.take(first, 1)
+
+
+def concordance(outcomes: Outcomes, score: Floats) -> Concordance:
+    """The share of pairs in which the one who had the event first, by the horizon, scores higher.
+
+    Tied scores count a half. Two events at one time are no pair; an event precedes a censoring
+    at the same time. Uno's C weights each pair by 1 / G(T-) squared, taken as known.
+    """
+    size, cases = len(outcomes), outcomes.cases
+    level = np.unique(score, return_inverse=True)[1]
+    stage = 2 * outcomes.place + ~cases
+    # Tied events go in rising order of score, so that none of their pairs is an inversion.
+    by_time = np.argsort(stage * size + level)
+    level, stage = level[by_time], stage[by_time]
+    weights = np.stack([cases, cases / outcomes.uncensored**2]).take(by_time, 1)
+    by_score = np.argsort(level * size + np.arange(size))
+    rank = np.empty_like(by_score)
+    rank[by_score] = np.arange(size)
+
+    comparable = _comparable(np.zeros_like(stage), stage, weights)
+    if not comparable.any():
+        raise DataError("C cannot be estimated: no patient outlived another's event.")
+    tied = _comparable(level[by_score], stage[by_score], weights.take(by_score, 1))
+    concordant = _inversions(rank, weights) + tied.take(rank, 1) / 2
+
+    def measured(agreeing: Floats, possible: Floats) -> Measured:
+        share = float(agreeing.sum() / possible.sum())
+        influence = np.empty(size)
+        influence[by_time] = (agreeing - share * possible) * (2 / possible.sum())
+        return Measured(share, influence, "fraction")
+
+    return Concordance(*map(measured, concordant, comparable))
