@@ -1,0 +1,109 @@
+"""Self-contained HTML reports: the template's environment, and charts as inline SVG."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable
+from datetime import date
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from prognosa.files import replacing
+
+# Okabe and Ito's colours, with dashes so that lines still differ in a grey print.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (1.5, 1.2)), "-", "--", "-.")
+GREY = "#66727c"  # reference lines
+MISSING = "\N{EN DASH}"
+
+_STYLE: dict[Any, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.prop_cycle": cycler(color=COLOURS) + cycler(linestyle=DASHES),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # a fixed place spares measuring every tick label again
+    "font.size": 9,
+    "grid.color": "#e8ebee",
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "prognosa",
+    "text.parse_math": False,  # a $ in a user's label is a dollar sign
+}
+
+
+def chart(
+    draw: Callable[[Figure], object], description: str, *, width: float = 7.5, height: float = 3.2
+) -> Markup:
+    """What `draw` puts on a figure of this size in inches. `description` is for screen readers."""
+    text = io.StringIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        figure = Figure(figsize=(width, height), layout="constrained")
+        draw(figure)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=no_metadata)
+    # Group ids would repeat from chart to chart.
+    body = re.sub(r'<g id="[^"]*"', "<g", text.getvalue().split("<svg", 1)[1].split(">", 1)[1])
+    box = f"0 0 {72 * width:g} {72 * height:g}"
+    return Markup(
+        f'<svg role="img" aria-label="{escape(description)}" viewBox="{box}" '
+        f'style="max-width: {width * 15:.0f}ch">{body}'
+    )
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return f"{value:z,.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(value: float | None, digits: int = 1) -> str:
+    return MISSING if value is None or math.isnan(value) else f"{number(100 * value, digits)}%"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(str(files("prognosa.templates"))),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": number,
+        "percent": percent,
+        "p_value": p_value,
+        "whole": lambda value: number(value, 0),
+        "short": "{:g}".format,
+    }
+    return environment
+
+
+def write_report(path: str | Path, template: str, **context: Any) -> None:
+    """Fill `templates/reports/TEMPLATE`, which extends `reports/base.html`."""
+    page = _environment().get_template(f"reports/{template}")
+    html = page.render(version=version("prognosa"), today=date.today(), **context)
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(html, "utf-8")
