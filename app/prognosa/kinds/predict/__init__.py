@@ -1,0 +1,1 @@
+"""PREDICT: survival after breast cancer surgery, by cause of death and with each treatment."""

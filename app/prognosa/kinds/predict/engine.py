@@ -1,0 +1,183 @@
+"""PREDICT's arithmetic. Arrays are (..., year, patient); cause 0 is breast cancer, 1 the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.bundle.terms import Values, all_hold
+from prognosa.kinds.predict.parameters import Cause, Effect, PredictParameters
+from prognosa.stats.normal import Z_95
+
+_CERTAIN_DEATH = 30.0  # a log hazard; larger ones would only overflow
+
+
+@dataclass(frozen=True)
+class Design:
+    """Patients as the engine reads them."""
+
+    terms: Floats  # (term, patient); the last term is 1
+    stratum: Ints
+    counted: Bools  # (year, patient): the years that she has not yet lived through
+
+    def take(self, rows: slice) -> Self:
+        return type(self)(self.terms[:, rows], self.stratum[rows], self.counted[:, rows])
+
+
+@dataclass(frozen=True)
+class Benefits:
+    """One woman's gains in survival, as (treatment, year), for the treatments that she has."""
+
+    treatments: Ints
+    gain: Floats
+    lower: Floats
+    upper: Floats
+
+
+def deaths_by_cause(cause_survival: Floats) -> Floats:
+    """Each year's deaths, shared in proportion to the drops of the two cause-specific curves."""
+    before = np.ones_like(cause_survival)
+    before[:, 1:] = cause_survival[:, :-1]
+    drops = before - cause_survival
+    deaths = before[0] * before[1] - cause_survival[0] * cause_survival[1]
+    drops /= np.maximum(drops[0] + drops[1], 1e-300)
+    drops *= deaths
+    return drops
+
+
+class Engine:
+    """The parameters as matrices that turn a design into yearly log hazards."""
+
+    def __init__(self, parameters: PredictParameters) -> None:
+        self._parameters = parameters
+        causes, treatments = parameters.causes, parameters.treatments
+        effects = [effect for cause in causes for effect in cause.effects]
+        effects += [effect for t in treatments for effect in (*t.breast_cancer, *t.other_causes)]
+        self.terms = list(dict.fromkeys(effect.term for effect in effects))
+        self.years = np.arange(1, parameters.last_year + 1)
+        self._sum_to_date = np.tri(len(self.years))
+        shape = (len(self.years), len(self.terms) + 1)
+
+        self._indices = np.array([self._matrix(cause.effects) for cause in causes])
+        self._untreated = self._indices.copy()
+        for matrix, cause in zip(self._untreated, causes, strict=True):
+            yearly = cause.baseline.yearly(parameters.last_year)
+            matrix[:, -1] += np.log(yearly) + sum(cause.shifts.values())
+
+        self._treatments = np.zeros((len(treatments), 2, *shape))
+        self._margins = np.zeros((len(treatments), *shape))
+        self._marks = np.zeros((len(treatments), shape[1]))
+        for k, treatment in enumerate(treatments):
+            self._treatments[k, 0] = self._matrix(treatment.breast_cancer)
+            self._treatments[k, 1] = self._matrix(treatment.other_causes)
+            for effect in treatment.breast_cancer:
+                column = self.terms.index(effect.term)
+                acts = effect.by_year(parameters.last_year) != 0
+                self._margins[k, acts, column] += Z_95 * effect.se
+                self._marks[k, column] = 1
+        together = self._treatments.sum(axis=0)
+        self._treated = self._untreated + together[[0] * (len(causes) - 1) + [1]]
+
+        self._uncertainty = [_Uncertainty(cause, self) for cause in causes if cause.covariance]
+        self.has_intervals = bool(self._uncertainty)
+
+    def _matrix(self, effects: Sequence[Effect]) -> Floats:
+        matrix = np.zeros((len(self.years), len(self.terms) + 1))
+        for effect in effects:
+            by_year = effect.by_year(len(self.years))
+            matrix[:, self.terms.index(effect.term)] += by_year
+            matrix[:, -1] -= by_year * effect.centre
+        return matrix
+
+    def design(self, values: Values, size: int) -> Design:
+        for change in self._parameters.substitutions:
+            seen = np.where(all_hold(change.when, values), change.value, values[change.input])
+            values = {**values, change.input: seen}
+        terms = np.ones((len(self.terms) + 1, size))
+        with np.errstate(divide="ignore"):  # a size so small that scaling it gives 0
+            for row, term in enumerate(self.terms):
+                terms[row] = term.evaluate(values)
+        np.maximum(terms, -1e100, out=terms)
+        stratum = np.zeros(size, dtype=np.intp)
+        for index, cause in enumerate(self._parameters.breast_cancer[1:], 1):
+            stratum[all_hold(cause.when, values)] = index
+        survived = values["years_survived"] if "years_survived" in values else np.zeros(size)
+        return Design(terms, stratum, self.years[:, None] > survived)
+
+    def _by_cause(self, matrices: Floats, design: Design) -> Floats:
+        """(cause, year, patient), from a matrix for each stratum and one for other causes."""
+        every: Floats = matrices @ design.terms
+        for index in range(1, len(every) - 1):
+            every[0] = np.where(design.stratum == index, every[index], every[0])
+        return every[:: len(every) - 1]
+
+    def prognostic_index(self, design: Design) -> Floats:
+        """For breast cancer death in the first year, without treatments or shifts."""
+        index: Floats = self._by_cause(self._indices[:, :1], design)[0, 0]
+        return index
+
+    def log_hazards(self, design: Design, *, treated: bool) -> Floats:
+        return self._by_cause(self._treated if treated else self._untreated, design)
+
+    def hazards(self, log_hazards: Floats, design: Design) -> Floats:
+        """Each year's hazards. Years already survived have none, which conditions both causes."""
+        hazards: Floats = np.exp(np.minimum(log_hazards, _CERTAIN_DEATH))
+        hazards *= design.counted
+        return hazards
+
+    def to_date(self, yearly: Floats) -> Floats:
+        # Several times faster than cumsum down a short axis.
+        return self._sum_to_date @ yearly
+
+    def benefits(self, untreated: Floats, design: Design) -> Benefits:
+        """For one woman. A treatment's range varies its own effect on breast cancer alone."""
+        x = design.terms[:, 0]
+        given = (self._marks @ np.abs(x)).nonzero()[0]
+        margins = (self._margins @ x)[given]
+        effects = (self._treatments @ x)[given]
+        # Four courses per treatment: up to and with it; it weaker; it stronger; without it.
+        courses = np.empty((4, *effects.shape))
+        courses[:] = untreated[..., 0] + effects.cumsum(axis=0)
+        courses[1, :, 0] += margins
+        courses[2, :, 0] -= margins
+        courses[3] -= effects
+        hazards = self.hazards(courses[..., None], design)[..., 0]
+        survival = np.exp(-(hazards[:, :, 0] + hazards[:, :, 1]).cumsum(axis=-1))
+        return Benefits(given, *(survival[:3] - survival[3]))
+
+    def total_hazard_se(self, hazards: Floats, design: Design) -> Floats:
+        """Of the cumulative hazard of death from any cause; the causes' fits are independent."""
+        *strata, other = self._uncertainty
+        variance = other.variance(hazards[1], design.terms)
+        for index, stratum in enumerate(strata):
+            if (rows := design.stratum == index).any():
+                variance += rows * stratum.variance(hazards[0], design.terms)
+        return np.sqrt(np.maximum(variance, 0))
+
+
+class _Uncertainty:
+    """The delta method for one cause's cumulative hazard."""
+
+    def __init__(self, cause: Cause, engine: Engine) -> None:
+        years, count = engine.years.astype(float), len(cause.effects)
+        self._to_date = engine.to_date
+        self._columns = np.array([engine.terms.index(e.term) for e in cause.effects], dtype=np.intp)
+        self._centres = np.array([effect.centre for effect in cause.effects])[:, None]
+        covariance = np.array(cause.covariance)
+        self._of_effects = covariance[:count, :count]
+        self._across = covariance[count:, :count]
+        self._of_baseline = covariance[count:, count:]
+        # How the logarithm of each year's baseline hazard moves with the baseline's coefficients.
+        slopes = cause.baseline.basis(years).T * cause.baseline.cumulative(years)
+        self._slopes = (np.diff(slopes, prepend=0) / cause.baseline.yearly(len(years)))[..., None]
+
+    def variance(self, hazards: Floats, terms: Floats) -> Floats:
+        x = terms[self._columns] - self._centres
+        total, by_baseline = self._to_date(hazards), self._to_date(self._slopes * hazards)
+        weighted = self._of_baseline @ by_baseline.reshape(len(by_baseline), -1)
+        weighted = weighted.reshape(by_baseline.shape) + 2 * total * (self._across @ x)[:, None]
+        of_index = (x * (self._of_effects @ x)).sum(axis=0)
+        variance: Floats = total**2 * of_index + (weighted * by_baseline).sum(axis=0)
+        return variance

@@ -1,0 +1,269 @@
+"""A PREDICT bundle: its rules between inputs, its answer, and its figures for whole cohorts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from prognosa.arrays import Bools, Column, Floats, Ints
+from prognosa.bundle.model import Answer, Model, Refusal
+from prognosa.bundle.terms import all_hold
+from prognosa.errors import Problem
+from prognosa.inputs.declared import ChoiceInput, Input, NumberInput
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.predict.engine import Design, Engine, deaths_by_cause
+from prognosa.kinds.predict.parameters import PredictParameters, Rule
+from prognosa.kinds.risk import WindowHazard
+from prognosa.schema import Frozen
+
+_BLOCK = 1024  # patients at a time, so that the yearly arrays stay in the processor's cache
+_SMALLEST_GAIN = 1e-12  # below this a gain is rounding error
+
+
+class Benefit(Frozen):
+    """What one treatment adds to those before it, at each of `years`."""
+
+    treatment: str
+    label: str
+    gain: list[float] = Field(description="In overall survival. Negative where harms outweigh.")
+    lower: list[float] = Field(description="95% range, from this treatment's trial results.")
+    upper: list[float]
+    number_needed_to_treat: list[float | None] = Field(description="Null without a gain.")
+
+
+class SurvivalInterval(Frozen):
+    """The 95% confidence interval of `survival`, taking the treatments' effects as known."""
+
+    lower: list[float]
+    upper: list[float]
+
+
+class PredictAnswer(Answer):
+    years: list[int] = Field(description="After surgery. Every list runs over these.")
+    survival: list[float] = Field(description="With her treatments; 1 in years already survived.")
+    survival_interval: SurvivalInterval | None = Field(description="Null in published models.")
+    survival_surgery_only: list[float]
+    survival_without_breast_cancer: list[float] = Field(
+        description="If nobody died of breast cancer. It counts her treatments' harms."
+    )
+    death_breast_cancer: list[float] = Field(description="Cumulative, with her treatments.")
+    death_other: list[float]
+    benefits: list[Benefit] = Field(description="Their gains sum to the gain over surgery only.")
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """With each woman's treatments, as (patient, year) for years 1, 2, ... All are cumulative."""
+
+    survival: Floats
+    death_breast_cancer: Floats
+    death_other: Floats
+    hazard_breast_cancer: Floats
+    hazard_other: Floats
+
+
+class PredictModel(Model):
+    kind: Literal["predict"] = "predict"
+    parameters: PredictParameters
+
+    @property
+    def answer_type(self) -> type[Answer]:
+        return PredictAnswer
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        declared = {each.name: each for each in self.inputs}
+        for rule in self.parameters.rules:
+            if rule.input not in declared or declared[rule.input].default is None:
+                raise ValueError(f"a rule names {rule.input}, which is no input with a default")
+        return self
+
+    @model_validator(mode="after")
+    def _check_strata(self) -> Self:
+        strata = self.parameters.breast_cancer
+        names = {condition.input for stratum in strata for condition in stratum.when}
+        choices = [e for e in self.inputs if e.name in names and isinstance(e, ChoiceInput)]
+        if len(choices) < len(names):
+            raise ValueError("the strata of breast_cancer must be defined by choice inputs")
+        for levels in product(*(choice.values for choice in choices)):
+            values = {c.name: np.array([level]) for c, level in zip(choices, levels, strict=True)}
+            if sum(bool(all_hold(stratum.when, values)) for stratum in strata) != 1:
+                raise ValueError("every woman must be in exactly one stratum of breast_cancer")
+        return self
+
+    @model_validator(mode="after")
+    def _derive_coefficients(self) -> Self:
+        # Made afresh each time, so the card can never show figures that are not in use.
+        object.__setattr__(self, "card", self.card.revised(coefficients=self.parameters.rows()))
+        return self
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self.parameters)
+
+    @cached_property
+    def request_inputs(self) -> tuple[Input, ...]:
+        survived = NumberInput(
+            name="years_survived",
+            label="Whole years survived so far",
+            hint="0 just after surgery. At follow-up, the figures are for women alive by then.",
+            unit="years",
+            minimum=0,
+            maximum=self.parameters.last_year - 1,
+            integer=True,
+            default=0,
+            section="timing",
+        )
+        return *self.inputs, survived
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        return {declared.name: declared.default for declared in self.inputs}
+
+    def _breaking(self, rule: Rule, patients: Patients) -> Bools:
+        used: Bools = patients[rule.input] != self._defaults[rule.input]
+        return used > all_hold(rule.needs, patients.values)
+
+    def refusals(self, patients: Patients) -> Iterator[Refusal]:
+        for rule in self.parameters.rules:
+            yield Refusal(self._breaking(rule, patients), Problem(rule.input, rule.reason))
+
+    def without_inapplicable(self, patients: Patients) -> tuple[Patients, dict[str, int]]:
+        """For validation: what a rule refuses is taken as not given. Also how many, by reason."""
+        counts = {}
+        for rule in self.parameters.rules:
+            if (rows := self._breaking(rule, patients)).any():
+                counts[str(Problem(rule.input, rule.reason))] = int(rows.sum())
+                mended = np.where(rows, self._defaults[rule.input], patients[rule.input])
+                patients = patients.with_values(**{rule.input: mended})
+        return patients, counts
+
+    def answer_fields(self, patient: Patients) -> dict[str, Any]:
+        engine = self._engine
+        design = engine.design(patient.values, 1)
+        untreated = engine.log_hazards(design, treated=False)
+        hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
+        cumulative = engine.to_date(hazards)
+        by_cause = np.exp(-cumulative)
+        deaths = _cumulative_deaths(engine, by_cause)[..., 0].tolist()
+        interval = None
+        if engine.has_intervals:
+            lower, upper = self._interval(hazards, cumulative, design)
+            interval = {"lower": lower[:, 0].tolist(), "upper": upper[:, 0].tolist()}
+        return {
+            "years": engine.years.tolist(),
+            "survival": (by_cause[0] * by_cause[1])[:, 0].tolist(),
+            "survival_interval": interval,
+            "survival_surgery_only": _survival(engine, untreated, design)[:, 0].tolist(),
+            "survival_without_breast_cancer": by_cause[1, :, 0].tolist(),
+            "death_breast_cancer": deaths[0],
+            "death_other": deaths[1],
+            "benefits": self._benefits(untreated, design),
+        }
+
+    def _benefits(self, untreated: Floats, design: Design) -> list[dict[str, Any]]:
+        found = self._engine.benefits(untreated, design)
+        lists = (each.tolist() for each in (found.treatments, found.gain, found.lower, found.upper))
+        return [
+            {
+                "treatment": self.parameters.treatments[index].name,
+                "label": self.parameters.treatments[index].label,
+                "gain": gain,
+                "lower": lower,
+                "upper": upper,
+                "number_needed_to_treat": [1 / g if g > _SMALLEST_GAIN else None for g in gain],
+            }
+            for index, gain, lower, upper in zip(*lists, strict=True)
+        ]
+
+    def _interval(self, hazards: Floats, cumulative: Floats, design: Design) -> tuple[Floats, ...]:
+        se = self._engine.total_hazard_se(hazards, design)
+        lowest_risk, highest_risk = WindowHazard(cumulative[0] + cumulative[1], se).interval()
+        return 1 - highest_risk, 1 - lowest_risk
+
+    def _blocks(self, patients: Patients) -> Iterator[tuple[slice, Design]]:
+        # Terms are evaluated for many blocks at once: they cost more in calls than in arithmetic.
+        for first in range(0, len(patients), 16 * _BLOCK):
+            part = patients.take(slice(first, first + 16 * _BLOCK))
+            design = self._engine.design(part.values, len(part))
+            for start in range(0, len(part), _BLOCK):
+                rows = slice(first + start, first + start + _BLOCK)
+                yield rows, design.take(slice(start, start + _BLOCK))
+
+    def outcomes(self, patients: Patients) -> Outcomes:
+        """`years_survived` may be absent, and is then 0."""
+        engine = self._engine
+        figures = np.empty((5, len(engine.years), len(patients)))
+        for rows, design in self._blocks(patients):
+            hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
+            figures[3:, :, rows] = cumulative = engine.to_date(hazards)
+            by_cause = np.exp(-cumulative)
+            figures[0, :, rows] = by_cause[0] * by_cause[1]
+            figures[1:3, :, rows] = _cumulative_deaths(engine, by_cause)
+        return Outcomes(*figures.transpose(0, 2, 1))
+
+    @property
+    def headline_years(self) -> tuple[int, ...]:
+        """Every fifth year, and the last."""
+        return *range(5, self.parameters.last_year, 5), self.parameters.last_year
+
+    def columns(self, patients: Patients) -> Mapping[str, Column]:
+        engine, shown = self._engine, np.array(self.headline_years) - 1
+        names = ["survival_{}", "survival_surgery_only_{}", "benefit_{}"]
+        names += ["death_breast_cancer_{}", "death_other_{}"]
+        names += ["survival_{}_lower", "survival_{}_upper"] * engine.has_intervals
+        figures = np.empty((len(names), len(shown), len(patients)))
+        for rows, design in self._blocks(patients):
+            hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
+            cumulative = engine.to_date(hazards)
+            by_cause = np.exp(-cumulative)
+            untreated = engine.log_hazards(design, treated=False)
+            figures[0, :, rows] = by_cause[0, shown] * by_cause[1, shown]
+            figures[1, :, rows] = _survival(engine, untreated, design, shown)
+            figures[3:5, :, rows] = _cumulative_deaths(engine, by_cause)[:, shown]
+            if engine.has_intervals:
+                figures[5:, :, rows] = np.array(self._interval(hazards, cumulative, design))[
+                    :, shown
+                ]
+        figures[2] = figures[0] - figures[1]
+        return {
+            name.format(year): column
+            for name, by_year in zip(names, figures, strict=True)
+            for year, column in zip(self.headline_years, by_year, strict=True)
+        }
+
+    def strata(self, patients: Patients) -> Ints:
+        """Each woman's position in `parameters.breast_cancer`."""
+        return self._engine.design(patients.values, len(patients)).stratum
+
+    def prognostic_index(self, patients: Patients) -> Floats:
+        return self._engine.prognostic_index(self._engine.design(patients.values, len(patients)))
+
+    def recalibrated(self, breast_cancer: Sequence[float], other: float, slope: float = 1) -> Self:
+        """Adds to the log hazard of each stratum and of other causes.
+
+        `slope` multiplies the prognostic index. The treatments keep their trial effects.
+        """
+        strata = zip(self.parameters.breast_cancer, breast_cancer, strict=True)
+        parameters = self.parameters.revised(
+            breast_cancer=[cause.recalibrated(shift, slope) for cause, shift in strata],
+            other_causes=self.parameters.other_causes.recalibrated(other, 1),
+        )
+        return self.revised(parameters=parameters)
+
+
+def _survival(
+    engine: Engine, log_hazards: Floats, design: Design, years: Ints | slice = slice(None)
+) -> Floats:
+    by_cause = np.exp(-engine.to_date(engine.hazards(log_hazards, design))[:, years])
+    survival: Floats = by_cause[0] * by_cause[1]
+    return survival
+
+
+def _cumulative_deaths(engine: Engine, cause_survival: Floats) -> Floats:
+    # Rounding can carry a sum of yearly deaths just past 1.
+    return np.minimum(engine.to_date(deaths_by_cause(cause_survival)), 1)

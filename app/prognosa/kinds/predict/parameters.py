@@ -1,0 +1,185 @@
+"""Everything in which one PREDICT model differs from another."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from prognosa.arrays import Floats
+from prognosa.bundle.card import Coefficient
+from prognosa.bundle.terms import Condition, Power, Term, design_matrix
+from prognosa.schema import Frozen
+
+MOST_YEARS = 30
+
+
+class Effect(Frozen):
+    """Adds coefficient x (term - centre) to a log hazard."""
+
+    term: Term
+    # A list gives years 1, 2, ..., and its last entry holds from then on.
+    coefficient: float | Annotated[tuple[float, ...], Field(min_length=1)]
+    centre: float = 0
+
+    def by_year(self, last_year: int) -> Floats:
+        listed = np.atleast_1d(np.asarray(self.coefficient, dtype=float))
+        return listed[np.minimum(np.arange(last_year), len(listed) - 1)]
+
+    def scaled(self, factor: float) -> Self:
+        return self.revised(coefficient=(factor * np.asarray(self.coefficient)).tolist())
+
+    def rows(self, part: str, se: float | None) -> Iterator[Coefficient]:
+        name = self.term.name + (f" - {self.centre:.6g}" if self.centre else "")
+        if not isinstance(self.coefficient, tuple):
+            yield Coefficient(part=part, term=name, estimate=self.coefficient, se=se)
+            return
+        for value, run in groupby(enumerate(self.coefficient, 1), key=lambda entry: entry[1]):
+            years = [year for year, _ in run]
+            span = f"year {years[0]}" if len(years) == 1 else f"years {years[0]}-{years[-1]}"
+            if years[-1] == len(self.coefficient):
+                span = f"from year {years[0]}"
+            if value:
+                yield Coefficient(part=part, term=f"{name}, {span}", estimate=value, se=se)
+
+
+class Baseline(Frozen):
+    """ln H(t): an intercept and a fractional polynomial of the input `years`."""
+
+    terms: tuple[Power, ...]
+    coefficients: tuple[float, ...]  # the intercept first
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.coefficients) != len(self.terms) + 1:
+            raise ValueError("needs a coefficient for the intercept, then one for each term")
+        if any(term.input != "years" for term in self.terms):
+            raise ValueError("the input of each of its terms must be years")
+        return self
+
+    def basis(self, years: Floats) -> Floats:
+        columns = design_matrix(self.terms, {"years": years}, len(years))
+        return np.column_stack([np.ones(len(years)), columns])
+
+    def cumulative(self, years: Floats) -> Floats:
+        return np.exp(self.basis(years) @ self.coefficients)
+
+    def yearly(self, last_year: int) -> Floats:
+        return np.diff(self.cumulative(np.arange(1.0, last_year + 1)), prepend=0)
+
+
+class Cause(Frozen):
+    """The hazard of one cause of death, for the women of whom all of `when` holds."""
+
+    label: str
+    when: tuple[Condition, ...] = ()
+    effects: tuple[Effect, ...]
+    shifts: dict[str, float] = {}  # named constants of the log hazard
+    baseline: Baseline
+    # Of the effects' coefficients, then the baseline's. The published models have none.
+    covariance: tuple[tuple[float, ...], ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_covariance(self) -> Self:
+        size = len(self.effects) + len(self.baseline.coefficients)
+        if self.covariance is not None and [len(row) for row in self.covariance] != [size] * size:
+            raise ValueError(f"the covariance of {self.label} must be {size} by {size}")
+        return self
+
+    def recalibrated(self, shift: float, slope: float) -> Self:
+        total = self.shifts.get("recalibration", 0) + shift
+        covariance = None
+        if self.covariance is not None:
+            factors = np.where(np.arange(len(self.covariance)) < len(self.effects), slope, 1)
+            covariance = (np.outer(factors, factors) * self.covariance).tolist()
+        return self.revised(
+            effects=[effect.scaled(slope) for effect in self.effects],
+            shifts=self.shifts | {"recalibration": total},
+            covariance=covariance,
+        )
+
+    def rows(self) -> Iterator[Coefficient]:
+        for index, effect in enumerate(self.effects):
+            se = None if self.covariance is None else self.covariance[index][index] ** 0.5
+            yield from effect.rows(self.label, se)
+        for name, value in self.shifts.items():
+            yield Coefficient(part=self.label, term=name, estimate=value, is_log_hazard_ratio=False)
+        names = ("constant", *(term.name for term in self.baseline.terms))
+        for name, value in zip(names, self.baseline.coefficients, strict=True):
+            part = f"{self.label}: log cumulative baseline"
+            yield Coefficient(part=part, term=name, estimate=value, is_log_hazard_ratio=False)
+
+
+class TrialEffect(Effect):
+    se: float = Field(ge=0)  # in each year in which the coefficient is not 0
+
+
+class Treatment(Frozen):
+    """She has it if any term of `breast_cancer` is not 0 for her."""
+
+    name: str
+    label: str
+    breast_cancer: tuple[TrialEffect, ...] = Field(min_length=1)
+    other_causes: tuple[Effect, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_centres(self) -> Self:
+        if any(effect.centre for effect in (*self.breast_cancer, *self.other_causes)):
+            raise ValueError(f"the effects of the treatment {self.name} take no centre")
+        return self
+
+    def rows(self) -> Iterator[Coefficient]:
+        for benefit in self.breast_cancer:
+            yield from benefit.rows("Treatments: breast cancer death", benefit.se)
+        for harm in self.other_causes:
+            yield from harm.rows("Treatments: other deaths", None)
+
+
+class Rule(Frozen):
+    """`input` may differ from its default only where all of `needs` holds."""
+
+    input: str
+    needs: tuple[Condition, ...] = Field(min_length=1)
+    reason: str  # continues the input's name: "applies only to ..."
+
+
+class Substitution(Frozen):
+    """Where all of `when` holds, the terms see this value of `input`."""
+
+    input: str
+    value: float
+    when: tuple[Condition, ...] = Field(min_length=1)
+
+
+class PredictParameters(Frozen):
+    last_year: int = Field(ge=1, le=MOST_YEARS)
+    breast_cancer: tuple[Cause, ...] = Field(min_length=1)  # strata: each woman is in one
+    other_causes: Cause
+    treatments: tuple[Treatment, ...] = ()  # benefits are added in this order
+    rules: tuple[Rule, ...] = ()
+    substitutions: tuple[Substitution, ...] = ()
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        return *self.breast_cancer, self.other_causes
+
+    @model_validator(mode="after")
+    def _check_causes(self) -> Self:
+        for cause in self.causes:
+            with np.errstate(all="ignore"):
+                yearly = cause.baseline.yearly(self.last_year)
+            if not (np.isfinite(yearly) & (yearly > 0)).all():
+                raise ValueError(f"the cumulative baseline of {cause.label} must rise every year")
+        if self.other_causes.when:
+            raise ValueError("other_causes holds for everyone, so it takes no `when`")
+        if len({cause.covariance is None for cause in self.causes}) > 1:
+            raise ValueError("either every cause has a covariance, or none has")
+        return self
+
+    def rows(self) -> tuple[Coefficient, ...]:
+        """The card's table of coefficients."""
+        parts: tuple[Cause | Treatment, ...] = (*self.causes, *self.treatments)
+        rows = [row for part in parts for row in part.rows()]
+        order = list(dict.fromkeys(row.part for row in rows))
+        return tuple(sorted(rows, key=lambda row: order.index(row.part)))
