@@ -1,0 +1,73 @@
+"""`prognosa serve`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from prognosa.errors import PrognosaError
+
+_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def _option(name: str, about: str, **more: Any) -> Any:
+    return typer.Option(envvar=f"PROGNOSA_{name}", help=about, **more)
+
+
+def _read_key(key: str | None, file: Path | None) -> str | None:
+    if file is None:
+        # An empty variable is most often a secret that did not arrive. It must not open the door.
+        return os.environ.get("PROGNOSA_API_KEY") if key is None else key
+    if key is not None:
+        raise PrognosaError("Give the API key or its file, not both.")
+    try:
+        return file.read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise PrognosaError(f"Cannot read the API key from {file}: {error.strerror}.") from None
+
+
+def command(
+    host: Annotated[str, _option("HOST", "0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, _option("PORT", "0 picks a free one.", min=0, max=65535)] = 8000,
+    models: Annotated[
+        list[Path] | None, _option("MODELS", "Also serve this folder's bundles.", metavar="DIR")
+    ] = None,
+    workers: Annotated[int, _option("WORKERS", "Processes that answer.", min=1)] = 1,
+    root_path: Annotated[str, _option("ROOT_PATH", "The path prefix behind a proxy.")] = "",
+    api_key: Annotated[
+        str | None, _option("API_KEY", "Require this key for all but /healthz.")
+    ] = None,
+    api_key_file: Annotated[Path | None, _option("API_KEY_FILE", "Read the key here.")] = None,
+    max_upload_mb: Annotated[
+        int | None, _option("MAX_UPLOAD_MB", "A batch's largest size, if not 250.", min=1)
+    ] = None,
+    max_rows: Annotated[
+        int | None, _option("MAX_ROWS", "A batch's most rows, if not 1,000,000.", min=1)
+    ] = None,
+    access_log: Annotated[bool, _option("ACCESS_LOG", "Log a line for each request.")] = True,
+) -> None:
+    """Serve the calculators and the REST API."""
+    # One patient's arrays are tiny, and idle BLAS threads spin. NumPy reads these on import.
+    for variable in _THREAD_VARIABLES:
+        os.environ.setdefault(variable, "1")
+
+    from pydantic import ValidationError
+
+    from prognosa.schema import describe
+    from prognosa.web.server import serve
+    from prognosa.web.settings import Settings
+
+    given = {
+        "models": models,
+        "api_key": _read_key(api_key, api_key_file),
+        "root_path": root_path,
+        "max_upload_mb": max_upload_mb,
+        "max_rows": max_rows,
+        "access_log": access_log,
+    }
+    try:
+        settings = Settings.model_validate({k: v for k, v in given.items() if v is not None})
+    except ValidationError as error:
+        raise PrognosaError(f"{describe(error)}.") from None
+    serve(settings, host or "127.0.0.1", port, workers)

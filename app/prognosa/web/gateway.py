@@ -1,0 +1,148 @@
+"""What happens to every request: the key, the size limit, the headers, the log and the metrics."""
+
+import binascii
+import hmac
+from collections.abc import Collection
+from http import HTTPMethod
+from time import perf_counter
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from prognosa.web.logs import failure, log
+from prognosa.web.metrics import Metrics
+from prognosa.web.problems import render
+from prognosa.web.settings import MEGABYTE, MOST_REQUEST_BYTES, Settings
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", CONTENT_SECURITY_POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+]
+_RESULT_HEADERS = [*_HEADERS, (b"cache-control", b"no-store")]
+_ASSET_HEADERS = [*_HEADERS, (b"cache-control", b"no-cache")]
+_ASSETS = ("/static/", "/docs/")
+_UPLOADS = ("/batch", "/table")
+_METHODS = frozenset(HTTPMethod)
+_CLIENT_LEFT = 499
+
+
+def _offered_key(headers: dict[bytes, bytes]) -> bytes:
+    if b"x-api-key" in headers:
+        return headers[b"x-api-key"]
+    scheme, _, credentials = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() != b"basic":
+        return credentials.strip() if scheme.lower() == b"bearer" else b""
+    try:
+        return binascii.a2b_base64(credentials).partition(b":")[2]
+    except binascii.Error:
+        return b""
+
+
+def too_large(limit: int) -> HTTPException:
+    return HTTPException(
+        413, f"The request is larger than the limit of {limit / MEGABYTE:g} MB. Send less at once."
+    )
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    """For a body that does not say its length."""
+    size = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > limit:
+            raise too_large(limit)
+        return message
+
+    return receive_within_limit
+
+
+class Gateway:
+    """One layer of plain ASGI, because each further layer slows every prediction."""
+
+    def __init__(self, app: ASGIApp, service: Starlette) -> None:
+        settings: Settings = service.state.settings
+        self._app, self._settings = app, settings
+        self._metrics: Metrics = service.state.metrics
+        self._model_ids: Collection[str] = service.state.models
+        self._routes = {
+            route.endpoint if isinstance(route, Route) else route.app: route.path
+            for route in service.routes
+            if isinstance(route, Route | Mount)
+        }
+        self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, status = perf_counter(), None
+        path = self._own_path(scope)
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                added = _ASSET_HEADERS if path.startswith(_ASSETS) else _RESULT_HEADERS
+                message["headers"] = [*message["headers"], *added]
+            await send(message)
+
+        try:
+            await self._app(scope, self._admit(scope, path, receive), send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if not isinstance(error, HTTPException):
+                log("request failed", "error", **failure(error))
+            if status is None:
+                response = await render(Request(scope), error)
+                await response(scope, receive, send_with_headers)
+        return self._record(scope, status or _CLIENT_LEFT, perf_counter() - start)
+
+    def _own_path(self, scope: Scope) -> str:
+        """The path below the prefix, whether the proxy has kept the prefix or stripped it."""
+        path: str = scope["path"]
+        if prefix := scope.get("root_path"):
+            if f"{path}/".startswith(f"{prefix}/"):
+                path = path[len(prefix) :] or "/"
+            scope["path"] = prefix + path
+        return path
+
+    def _admit(self, scope: Scope, path: str, receive: Receive) -> Receive:
+        headers = dict(scope["headers"])
+        guarded = self._key and path != "/healthz"
+        if guarded and not hmac.compare_digest(_offered_key(headers), self._key or b""):
+            raise HTTPException(
+                401,
+                "This service needs its key. A program sends it as `Authorization: Bearer KEY`; "
+                "in a browser it is the password, with any user name.",
+                {"WWW-Authenticate": 'Basic realm="Prognosa"'},
+            )
+        upload = path.endswith(_UPLOADS)
+        limit = self._settings.max_upload_mb * MEGABYTE if upload else MOST_REQUEST_BYTES
+        length = headers.get(b"content-length", b"")
+        if not length.isdigit() or b"transfer-encoding" in headers:
+            return _limited(receive, limit)
+        if int(length) > limit:
+            raise too_large(limit)
+        return receive
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        """Only what the service itself named: a client may put anything in a path or a method."""
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        route = self._routes.get(scope.get("endpoint")) or getattr(scope.get("route"), "path", "")
+        named = next(iter(scope.get("path_params", {}).values()), "")
+        model = named if named in self._model_ids else ""
+        self._metrics.observe(method, route, model, status, seconds)
+        if self._settings.access_log and route != "/healthz":
+            ms = round(1000 * seconds, 2)
+            log("request", method=method, route=route, model=model, status=status, ms=ms)

@@ -1,0 +1,72 @@
+"""Every error's answer: an RFC 9457 problem document for a program, a page for a browser."""
+
+import json
+from http import HTTPStatus
+from urllib.parse import quote
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from prognosa.errors import InputError, Problem, PrognosaError
+from prognosa.schema import Frozen
+
+PROBLEM_JSON = "application/problem+json"
+
+
+class FieldError(Frozen):
+    field: str
+    pointer: str = Field(description="Where the field is in the request, as a JSON Pointer.")
+    detail: str
+
+
+class ProblemDocument(Frozen):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[FieldError] = Field(description="Empty where no one field is at fault.")
+
+
+class NestedInputError(InputError):
+    """The faulty fields are those of the request's `patient`."""
+
+
+def _field_error(problem: Problem, parent: str) -> dict[str, str]:
+    token = problem.field.replace("~", "~0").replace("/", "~1")
+    pointer = f"#{parent}/{quote(token, errors='replace')}" if token else f"#{parent}"
+    return {"field": problem.field, "pointer": pointer, "detail": str(problem)}
+
+
+async def render(request: Request, error: Exception) -> Response:
+    headers, errors = None, []
+    match error:
+        case HTTPException():
+            status, detail, headers = error.status_code, error.detail, error.headers
+        case InputError():
+            parent = "/patient" if isinstance(error, NestedInputError) else ""
+            status, detail = 422, str(error)
+            errors = [_field_error(problem, parent) for problem in error.problems]
+        case PrognosaError():
+            status, detail = 422, str(error)
+        case RequestValidationError():
+            status, detail = 422, "The request is incomplete."
+        case _:
+            status, detail = 500, "The service failed, and has logged where. No result was given."
+    document = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+        "errors": errors,
+    }
+    # Escaped to ASCII, because an unknown field's name may be no valid Unicode.
+    return Response(json.dumps(document), status, headers, PROBLEM_JSON)
+
+
+def add_problems(app: FastAPI) -> None:
+    for error in (HTTPException, PrognosaError, RequestValidationError):
+        app.add_exception_handler(error, render)

@@ -1,0 +1,44 @@
+"""How one service is set up, and the limits that are the same for all."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field, SecretStr, field_validator
+
+from prognosa.schema import Frozen
+
+MEGABYTE = 1_000_000
+MOST_REQUEST_BYTES = MEGABYTE // 10  # any body but a batch's
+MOST_COMPARED = 20
+MOST_BATCHES = 8  # running or waiting, in each worker
+MOST_BATCH_SECONDS = 600
+# A JSON array is decoded whole, so it has limits below a table's.
+MOST_ARRAY_BYTES = 100 * MEGABYTE
+MOST_ARRAY_VALUES = 5_000_000
+SHORTEST_KEY = 8
+
+
+class Settings(Frozen):
+    models: tuple[Path, ...] = ()  # folders of bundles, beside the shipped ones
+    api_key: SecretStr | None = None
+    root_path: str = ""
+    max_upload_mb: int = Field(default=250, ge=1)
+    max_rows: int = Field(default=1_000_000, ge=1)
+    access_log: bool = True
+
+    @field_validator("api_key")
+    @classmethod
+    def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None:
+            text = key.get_secret_value()
+            if len(text) < SHORTEST_KEY or not all("!" <= letter <= "~" for letter in text):
+                raise ValueError(f"must be {SHORTEST_KEY} or more ASCII characters, with no spaces")
+        return key
+
+    @field_validator("root_path")
+    @classmethod
+    def _check_root_path(cls, path: str) -> str:
+        parts = [part for part in path.split("/") if part]
+        if not all(re.fullmatch(r"\w[\w.~-]*", part, re.ASCII) for part in parts):
+            raise ValueError("must be a path such as /prognosa, without the scheme and host")
+        return "".join(f"/{part}" for part in parts)
