@@ -1,0 +1,1 @@
+"""Scores: points summed over terms, and groups between cut-offs."""
