@@ -1,0 +1,140 @@
+"""Fitting a Cox model, and what follows from the fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prognosa.arrays import Floats, Ints
+from prognosa.stats.cox.identifiable import maximise_ratios
+from prognosa.stats.cox.likelihood import PartialLikelihood
+from prognosa.stats.cox.risk_sets import RiskSets
+from prognosa.stats.newton import Derivatives
+
+
+@dataclass(frozen=True)
+class Breslow:
+    """The steps of one stratum's baseline hazard, at the design's means and an offset of 0."""
+
+    time: Floats  # rising
+    events: Ints
+    step: Floats
+    variance: Floats  # of each step, were the coefficients known; steps are uncorrelated
+    gradient: Floats  # [step, term]: its derivative by the coefficients
+
+    def cumulative(self, times: Floats | float) -> Floats:
+        """Right-continuous: an event at the time itself counts."""
+        return np.append(0, np.cumsum(self.step))[np.searchsorted(self.time, times, side="right")]
+
+
+def sandwich(residuals: Floats, inverse: Floats, cluster: Ints | None) -> Floats:
+    """The robust covariance, from scores by [parameter, row]. Clusters are numbered from 0."""
+    if cluster is not None and len(residuals):
+        residuals = np.array([np.bincount(cluster, scores) for scores in residuals])
+    return inverse @ (residuals @ residuals.T) @ inverse
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    coefficients: Floats
+    covariance: Floats  # the inverse information
+    log_likelihood: float
+    iterations: int
+    means: Floats
+    sets: RiskSets
+    _columns: Floats  # [term, sorted row], centred
+    _offset: Floats | float  # centred too, so that no exponential overflows
+    _mean_offset: float
+
+    @property
+    def standard_errors(self) -> Floats:
+        return np.sqrt(self.covariance.diagonal())
+
+    @cached_property
+    def likelihood(self) -> PartialLikelihood:
+        predictor = self.coefficients @ self._columns + self._offset
+        return PartialLikelihood.at(self.sets, self._columns, predictor)
+
+    @property
+    def null_log_likelihood(self) -> float:
+        """With every coefficient zero, and the offset kept."""
+        predictor = np.zeros(len(self.sets.order)) + self._offset
+        return PartialLikelihood.at(self.sets, self._columns[:0], predictor).value
+
+    def prognostic_index(self, design: Floats) -> Floats:
+        """(x - mean x) . coefficients, for any patients."""
+        return design @ self.coefficients - float(self.means @ self.coefficients)
+
+    def influence(self) -> Floats:
+        """[row, term]: about how far each row moves the coefficients (dfbeta)."""
+        return self.sets.unsorted(self.likelihood.score_residuals().T @ self.covariance)
+
+    def robust_covariance(self, cluster: Ints | None = None) -> Floats:
+        """Without `cluster`, each row is its own."""
+        cluster = None if cluster is None else cluster[self.sets.order]
+        return sandwich(self.likelihood.score_residuals(), self.covariance, cluster)
+
+    @cached_property
+    def _mean_hazard(self) -> Floats:
+        return self.likelihood.mean_hazard()
+
+    def baseline(self, stratum: int = 0) -> Breslow:
+        """Breslow's estimate, with Efron's correction if the fit has it."""
+        sets, inverses = self.sets, self.likelihood.inverses
+        slots = np.arange(*np.searchsorted(sets.stratum, [stratum, stratum + 1]))[::-1]
+        scale = np.exp(-self._mean_offset)
+        return Breslow(
+            time=sets.time[slots],
+            events=sets.events[slots],
+            step=inverses.first[slots] * scale,
+            variance=inverses.second[slots] * scale**2,
+            gradient=self._mean_hazard.take(slots, axis=1).T * -scale,
+        )
+
+
+def sorted_columns(sets: RiskSets, design: Floats) -> Floats:
+    """[term, sorted row], gathered along whichever axis is contiguous."""
+    design = np.asarray(design, dtype=float)
+    if design.flags.f_contiguous:
+        return design.T.take(sets.order, axis=1)
+    return np.ascontiguousarray(design.take(sets.order, axis=0).T)
+
+
+def fit_cox(
+    sets: RiskSets,
+    design: Floats,
+    *,
+    offset: Floats | None = None,
+    names: Sequence[str] | None = None,
+    guess: Floats | None = None,
+) -> CoxFit:
+    """`design` is [row, term] and may have no columns. Raises `FitError`, using `names`."""
+    columns = sorted_columns(sets, design)
+    means = columns.mean(axis=1)
+    columns -= means[:, None]
+    mean_offset = 0.0 if offset is None else float(offset.mean())
+    fixed = 0.0 if offset is None else offset[sets.order] - mean_offset
+
+    def objective(coefficients: Floats) -> Derivatives:
+        return PartialLikelihood.at(sets, columns, coefficients @ columns + fixed).derivatives()
+
+    maximum, covariance = maximise_ratios(
+        objective,
+        np.zeros(len(columns)) if guess is None else guess,
+        np.sqrt(np.vecdot(columns, columns) / len(sets.order)),
+        int(sets.events.sum()),
+        names or [f"column {number + 1}" for number in range(len(columns))],
+    )
+    coefficients, value = maximum.point + maximum.last_step, maximum.at_point.value
+    return CoxFit(
+        coefficients,
+        covariance,
+        value,
+        maximum.iterations,
+        means,
+        sets,
+        columns,
+        fixed,
+        mean_offset,
+    )

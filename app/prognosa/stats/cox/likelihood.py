@@ -1,0 +1,127 @@
+"""The partial likelihood at one value of the coefficients, and all that is derived from it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from prognosa.arrays import Floats
+from prognosa.stats.cox.risk_sets import RiskSets
+from prognosa.stats.newton import Derivatives
+
+# Where rows leave the running sums by subtraction, a risk set this much lighter than the whole
+# cohort has lost its digits.
+_LIGHTEST_RISK_SET = 1e-12
+
+
+@dataclass(frozen=True)
+class Inverses:
+    """By slot, the sum over its events of f^power / (risk set - f x tied events).
+
+    f is the share of the tied events that Efron's rule has removed. Powers above 0 are held for
+    the tied slots alone.
+    """
+
+    first: Floats  # the step of the baseline hazard
+    first_f: Floats
+    second: Floats  # with the denominator squared: the step's variance
+    second_f: Floats
+    second_ff: Floats
+
+
+def _inverses(sets: RiskSets, at_risk: Floats, of_tied: Floats | None) -> tuple[Inverses, float]:
+    """Also the sum of the denominators' logarithms."""
+    first, logs, none = sets.events / at_risk, sets.events * np.log(at_risk), np.empty(0)
+    second = first / at_risk
+    if (tied := sets.tied) is None or of_tied is None:
+        return Inverses(first, none, second, none, none), float(logs.sum())
+    f = tied.removed
+    inverse = 1 / (at_risk[tied.slot] - f * np.repeat(of_tied, sets.events[tied.slots]))
+    with_f = f * inverse
+    terms = (inverse, with_f, inverse**2, with_f * inverse, with_f**2, -np.log(inverse))
+    sums = np.add.reduceat(np.array(terms), tied.first, axis=1)
+    first[tied.slots], second[tied.slots], logs[tied.slots] = sums[0], sums[2], sums[5]
+    return Inverses(first, sums[1], second, sums[3], sums[4]), float(logs.sum())
+
+
+@dataclass(frozen=True)
+class PartialLikelihood:
+    """Arrays are [term, sorted row] or [term, slot]."""
+
+    sets: RiskSets
+    columns: Floats
+    weight: Floats  # exp(linear predictor)
+    at_risk: Floats  # sums of weight x columns
+    of_tied: Floats
+    inverses: Inverses
+    value: float
+
+    @classmethod
+    def at(cls, sets: RiskSets, columns: Floats, predictor: Floats) -> Self:
+        weighted = np.empty((len(columns) + 1, len(predictor)))
+        weight = np.exp(predictor, out=weighted[0])
+        np.multiply(columns, weight, out=weighted[1:])
+        at_risk, tied = sets.sums(weighted)
+        inverses, logs = _inverses(sets, at_risk[0], None if tied is None else tied[0])
+        value = float(predictor @ sets.event) - logs
+        lightest = 0 if sets.end_slot is None else _LIGHTEST_RISK_SET * weight.sum()
+        if not at_risk[0].min() > lightest:
+            value = -np.inf
+        of_tied = columns[:, :0] if tied is None else tied[1:]
+        return cls(sets, columns, weight.copy(), at_risk[1:], of_tied, inverses, value)
+
+    def _exposure(self, whole: Floats, spared: Floats) -> Floats:
+        """Each row's sum of `whole` while at risk, less `spared` if it is a tied event."""
+        sums = self.sets.while_at_risk(whole)
+        if (tied := self.sets.tied) is not None:
+            sums[..., tied.row] -= np.repeat(spared, self.sets.events[tied.slots], axis=-1)
+        return sums
+
+    def _of_tied(self, by_slot: Floats) -> Floats:
+        return by_slot[..., :0] if self.sets.tied is None else by_slot[..., self.sets.tied.slots]
+
+    def expected(self, scale: Floats | None = None) -> Floats:
+        """Each row's expected events, with each slot counted `scale` times."""
+        whole, spared = self.inverses.first, self.inverses.first_f
+        if scale is not None:
+            whole, spared = whole * scale, spared * self._of_tied(scale)
+        return self.weight * self._exposure(whole, spared)
+
+    def _squared_means(self, scale: Floats | None) -> Floats:
+        """The sum over events of the outer product of the risk set's mean."""
+        inverses, sums = self.inverses, self.at_risk
+        squares = (sums * (inverses.second if scale is None else inverses.second * scale)) @ sums.T
+        if self.sets.tied is not None:
+            scaled = self.of_tied if scale is None else self.of_tied * self._of_tied(scale)
+            half = self.of_tied * (inverses.second_ff / 2) - self._of_tied(sums) * inverses.second_f
+            correction = half @ scaled.T
+            squares += correction + correction.T
+        return squares
+
+    def derivatives(self, scale: Floats | None = None) -> Derivatives:
+        """The score and information, with each slot counted `scale` times."""
+        expected, observed = self.expected(scale), self.sets.event
+        if scale is not None:
+            observed = observed * scale.take(self.sets.first_slot, mode="clip")
+        information = (self.columns * expected) @ self.columns.T - self._squared_means(scale)
+        return Derivatives(self.value, self.columns @ (observed - expected), information)
+
+    def _mean_times(self, whole: Floats, spared: Floats) -> Floats:
+        product = self.at_risk * whole
+        if self.sets.tied is not None:
+            product[:, self.sets.tied.slots] -= self.of_tied * spared
+        return product
+
+    def mean_hazard(self) -> Floats:
+        """Each step of the baseline times the risk set's mean: minus the step's gradient."""
+        return self._mean_times(self.inverses.second, self.inverses.second_f)
+
+    def score_residuals(self) -> Floats:
+        """Each row's share of the score (Lin and Wei 1989)."""
+        sets, inverses = self.sets, self.inverses
+        means = self._mean_times(inverses.first, inverses.first_f) / sets.events
+        spared = self._of_tied(self.at_risk) * inverses.second_f - self.of_tied * inverses.second_ff
+        residuals = self._exposure(self.mean_hazard(), spared) * self.weight
+        residuals += self.columns * (sets.event - self.expected())
+        residuals -= means.take(sets.first_slot, axis=1, mode="clip") * sets.event
+        return residuals

@@ -1,0 +1,156 @@
+"""Who is at risk at each event time, arranged so that every sum over a risk set is a running sum.
+
+Rows are sorted by stratum, then from the latest time to the earliest, with events after
+censorings at one time. A *slot* is one event time in one stratum, in that same order.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.errors import DataError, FitError
+
+Ties = Literal["efron", "breslow"]
+
+_ROUNDING = 1e-12  # times this close, relative to the longest, differ only by arithmetic
+
+
+def _sort(stop: Floats, event: Bools, strata: Ints | None, slack: float) -> tuple[Ints, Ints]:
+    """The order of the rows, and a key that is equal for tied rows of one stratum and status."""
+    order = np.argsort(-stop)
+    time = stop[order]
+    key = np.zeros(len(stop), dtype=np.intp)
+    np.cumsum(time[:-1] - time[1:] > slack, out=key[1:])
+    if strata is None and key[-1] == len(stop) - 1:
+        return order, key
+    if strata is not None:
+        key += strata[order] * len(stop)
+    key = 2 * key + event[order]
+    again = np.argsort(key, kind="stable")
+    return order[again], key[again]
+
+
+def sums_from(values: Floats) -> Floats:
+    """Along the last axis, the sum from each position on, and then a zero."""
+    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values[..., ::-1], axis=-1, out=sums[..., -2::-1])
+    return sums
+
+
+def _sums_before(values: Floats) -> Floats:
+    sums = np.empty((*values.shape[:-1], values.shape[-1] + 1))
+    sums[..., 0] = 0
+    np.cumsum(values, axis=-1, out=sums[..., 1:])
+    return sums
+
+
+@dataclass(frozen=True)
+class TiedEvents:
+    """The slots whose events Efron's rule removes from the risk set by degrees."""
+
+    slots: Ints
+    first: Ints  # where each slot's entries begin in the arrays below
+    slot: Ints  # for each tied event
+    row: Ints
+    removed: Floats  # 0, 1/d, ..., (d - 1)/d
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    order: Ints  # the caller's row at each sorted position
+    event: Bools  # by sorted row
+    first_slot: Ints  # a sorted row is at risk from this slot...
+    end_slot: Ints | None  # ...to before this one. None: to the last of all
+    time: Floats  # by slot
+    stratum: Ints
+    events: Ints
+    rows_through: Ints  # how many sorted rows there are up to the slot's last event
+    ties: Ties
+
+    @classmethod
+    def of(
+        cls,
+        stop: Floats,
+        event: Bools,
+        *,
+        start: Floats | None = None,
+        strata: Ints | None = None,
+        ties: Ties = "efron",
+    ) -> Self:
+        """A row is at risk in (start, stop]. Strata are numbered from 0."""
+        event = np.asarray(event, dtype=bool)
+        if not event.any():
+            raise FitError("There are no events, so no hazard can be estimated.")
+        slack = _ROUNDING * float(np.abs(stop).max())
+        if not np.isfinite(slack) or (start is not None and not (stop - start > slack).all()):
+            raise DataError("Every row's follow-up must end at a finite time, after it starts.")
+        order, key = _sort(stop, event, strata, slack)
+        event = event[order]
+        closes_slot = event.copy()
+        closes_slot[:-1] &= key[:-1] != key[1:]
+        last = np.flatnonzero(closes_slot)
+        first_slot = np.cumsum(closes_slot) - closes_slot
+        time = stop[order[last]]
+        stratum = np.zeros(len(last), dtype=np.intp) if strata is None else strata[order[last]]
+        end_slot = None
+        if strata is not None or (start is not None and start.max() + slack >= time[-1]):
+            entry = np.full(len(stop), -np.inf) if start is None else start[order] + slack
+            end_slot = _slots_before(time, stratum, entry, 0 if strata is None else strata[order])
+        events = np.bincount(first_slot[event])
+        return cls(order, event, first_slot, end_slot, time, stratum, events, last + 1, ties)
+
+    @cached_property
+    def tied(self) -> TiedEvents | None:
+        slots = np.flatnonzero(self.events > 1)
+        if self.ties == "breslow" or not len(slots):
+            return None
+        counts = self.events[slots]
+        first, slot = np.cumsum(counts) - counts, np.repeat(slots, counts)
+        rank = np.arange(len(slot)) - np.repeat(first, counts)
+        row = self.rows_through[slot] - 1 - rank
+        return TiedEvents(slots, first, slot, row, rank / self.events[slot])
+
+    @cached_property
+    def _leaving(self) -> tuple[Ints | None, Ints]:
+        """The rows in order of leaving, unless that is their own, and how many left by a slot."""
+        assert self.end_slot is not None
+        in_order = (self.end_slot[:-1] <= self.end_slot[1:]).all()
+        left = np.cumsum(np.bincount(self.end_slot, minlength=len(self.time)))[: len(self.time)]
+        return None if in_order else np.argsort(self.end_slot), left
+
+    def sums(self, values: Floats) -> tuple[Floats, Floats | None]:
+        """From [..., sorted row]: sums over each risk set, and over each group of tied events."""
+        running = _sums_before(values)
+        at_risk, of_tied = running.take(self.rows_through, axis=-1), None
+        if self.tied is not None:
+            slots = self.tied.slots
+            before = self.rows_through[slots] - self.events[slots]
+            of_tied = at_risk.take(slots, axis=-1) - running.take(before, axis=-1)
+        if self.end_slot is not None:
+            order, left = self._leaving
+            running = running if order is None else _sums_before(values.take(order, axis=-1))
+            at_risk -= running.take(left, axis=-1)
+        return at_risk, of_tied
+
+    def while_at_risk(self, values: Floats) -> Floats:
+        """From [..., slot]: for each sorted row, the sum over the slots at which it is at risk."""
+        running = sums_from(values)
+        sums = running.take(self.first_slot, axis=-1)
+        return sums if self.end_slot is None else sums - running.take(self.end_slot, axis=-1)
+
+    def unsorted(self, values: Floats) -> Floats:
+        """From [sorted row, ...] to the caller's order."""
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+
+def _slots_before(time: Floats, stratum: Ints, entry: Floats, of_row: Ints | int) -> Ints:
+    """For each row, the slots of earlier strata and those of its own that follow its entry."""
+    times = np.sort(-time)
+    size = len(times) + 1
+    keys = stratum * size + np.searchsorted(times, -time)
+    return np.searchsorted(keys, of_row * size + np.searchsorted(times, -entry))
