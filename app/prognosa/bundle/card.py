@@ -1,11 +1,13 @@
 """The model card: whom a model describes, how it was made, and how far to trust it."""
 
+import math
 from typing import Literal
 
 from pydantic import JsonValue
 
 from prognosa.bundle.validation_record import ValidationRecord
 from prognosa.schema import Frozen
+from prognosa.stats.normal import Z_95, two_sided_p
 
 Question = Literal[
     "after_surgery", "well_at_follow_up", "after_relapse", "advanced_disease", "radiotherapy"
@@ -20,6 +22,21 @@ class Coefficient(Frozen):
     estimate: float
     se: float | None = None
     is_log_hazard_ratio: bool = True
+
+    @property
+    def hazard_ratio(self) -> dict[str, float] | None:
+        """With its 95% limits. None without an error, or where the unit makes it meaningless."""
+        if not self.is_log_hazard_ratio or self.se is None:
+            return None
+        margin = Z_95 * self.se
+        if abs(self.estimate) + margin > 50:
+            return None
+        shifts = {"estimate": 0, "lower": -margin, "upper": margin}
+        return {name: math.exp(self.estimate + shift) for name, shift in shifts.items()}
+
+    @property
+    def p(self) -> float | None:
+        return two_sided_p(self.estimate / self.se) if self.se else None
 
 
 class FitRecord(Frozen):

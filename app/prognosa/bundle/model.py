@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -50,9 +50,7 @@ class Answer(Frozen):
 
 
 class Model(Frozen):
-    """A kind narrows `kind` and `parameters`, and supplies `answer_fields` and `columns`."""
-
-    answer_type: ClassVar[type[Answer]]
+    """A kind narrows `kind` and `parameters`, and supplies the abstract members."""
 
     id: str = Field(pattern=ID_PATTERN)
     kind: str
@@ -76,6 +74,10 @@ class Model(Frozen):
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
         """The rules between inputs. Each value is already within its own range."""
         yield from ()
+
+    @property
+    @abstractmethod
+    def answer_type(self) -> type[Answer]: ...
 
     @abstractmethod
     def answer_fields(self, patient: Patients) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from prognosa.arrays import Floats
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.terms import Band, OneOf, Power, Spline, Term, design_matrix
-from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import DataError
 from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate, NumberInput
 from prognosa.schema import Frozen
@@ -145,6 +145,16 @@ def require_events(count: int, events: str, terms: int) -> None:
             f"terms needs at least {needed}. Check how that column is coded, add patients, "
             "or use fewer covariates."
         )
+
+
+def require_follow_up(cohort: Cohort) -> float:
+    """The time by which a window must end."""
+    if (years := cohort.follow_up_years) < 0.05:
+        raise DataError(
+            f"Too little follow-up: a model needs {FEWEST_FOLLOWED} patients who were followed for "
+            "some weeks. Check `time` and `time_unit`, or add patients."
+        )
+    return years
 
 
 def coefficient_rows(

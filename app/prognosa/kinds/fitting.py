@@ -33,6 +33,26 @@ class FitResult:
     def save(self, path: str | Path) -> None:
         save_model(self.model, path)
 
+    def summary(self) -> dict[str, Any]:
+        """What `prognosa fit --json` prints."""
+        model, record = self.model, self.model.card.fit
+        assert record is not None
+        coefficients = [
+            row.model_dump(exclude={"is_log_hazard_ratio"})
+            | {"hazard_ratio": row.hazard_ratio, "p": row.p}
+            for row in model.card.coefficients
+        ]
+        return {
+            "id": model.id,
+            "kind": model.kind,
+            "model_hash": model.hash,
+            "converged": True,  # a fit that does not converge raises FitError
+            "seconds": self.seconds,
+            **record.model_dump(mode="json", exclude={"statistics"}),
+            "coefficients": coefficients,
+            **record.statistics,
+        }
+
 
 def fitter(kind: str) -> ModuleType:
     """The kind's `fit.py`."""

@@ -2,10 +2,10 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -45,6 +45,34 @@ class WindowHazard:
 
     value: Floats
     se: Floats | None = None
+
+    @classmethod
+    def from_gradient(cls, value: Floats, gradient: Floats, covariance: Floats) -> Self:
+        """The delta method, with the parameters along the gradient's last axis."""
+        rows = gradient.reshape(-1, len(covariance))
+        variance = np.vecdot(rows @ covariance, rows).reshape(value.shape)
+        return cls(value, np.sqrt(np.maximum(variance, 0)))
+
+    @classmethod
+    def in_blocks(
+        cls,
+        compute: Callable[[Patients, Floats, bool], Self],
+        patients: Patients,
+        horizons: Floats,
+        se: bool,
+        cells: int,
+    ) -> Self:
+        """`compute` on about `cells` windows at a time, which bounds memory and stays in cache."""
+        if 0 < horizons.size <= cells:
+            return compute(patients, horizons, se)
+        value, error = np.empty(horizons.shape), np.empty(horizons.shape) if se else None
+        step = max(1, cells // max(1, horizons.shape[1]))
+        for rows in (slice(first, first + step) for first in range(0, len(horizons), step)):
+            part = compute(patients.take(rows), horizons[rows], se)
+            value[rows] = part.value
+            if error is not None:
+                error[rows] = part.se
+        return cls(value, error)
 
     @property
     def risk(self) -> Floats:
@@ -91,7 +119,9 @@ class RiskAnswer(Answer):
 class RiskModel(Model):
     """A kind supplies `scope` and `death_hazard`; checks, curve and intervals follow."""
 
-    answer_type: ClassVar[type[Answer]] = RiskAnswer
+    @property
+    def answer_type(self) -> type[Answer]:
+        return RiskAnswer
 
     @property
     @abstractmethod

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    recipe: Annotated[Path, typer.Argument(help="A TOML recipe. `prognosa init` writes one.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The bundle to write.")],
+    data: Annotated[
+        Path | None, typer.Option(help="A cohort file to use in place of the recipe's.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fit a model on a cohort and write its bundle."""
+    import json
+
+    from prognosa.cli.fit_summary import print_left_out, print_summary
+    from prognosa.errors import FitError
+    from prognosa.files import check_output
+    from prognosa.kinds.fitting import prepare
+
+    fitting = prepare(recipe, data)
+    own_file = fitting.recipe.cohort.file
+    check_output(output, recipe, data, Path(own_file) if own_file else None)
+    print_left_out(fitting.cohort.left_out)
+    try:
+        result = fitting.run()
+    except FitError as error:
+        if as_json:
+            typer.echo(json.dumps({"converged": False, "error": str(error)}))
+        raise FitError(f"{error} No bundle was written.") from None
+    result.save(output)
+    if as_json:
+        typer.echo(json.dumps(result.summary(), allow_nan=False))
+    else:
+        print_summary(result.summary())
+        typer.echo(f"\nWrote {output}. Serve it with: prognosa serve --models FOLDER")

@@ -1,0 +1,65 @@
+"""A fit, as a statistician reads it in the terminal."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import typer
+
+from prognosa.cli.tables import print_table
+from prognosa.cohort.cohort import LeftOut
+
+
+def print_left_out(groups: Iterable[LeftOut]) -> None:
+    for group in groups:
+        more = ", ..." if group.patients > len(group.rows) else ""
+        rows = f" (rows {', '.join(map(str, group.rows))}{more})" if group.rows else ""
+        typer.echo(f"Left out {group.patients:,}: {group.reason}{rows}", err=True)
+
+
+def _figure(value: Any) -> str:
+    match value:
+        case None:
+            return "-"
+        case float():
+            return f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}"
+        case list():
+            return ", ".join(map(_figure, value))
+        case dict():
+            return ", ".join(f"{key} {_figure(each)}" for key, each in value.items())
+    return str(value)
+
+
+def _coefficient_cells(row: Mapping[str, Any]) -> list[str]:
+    ratio = row.get("hazard_ratio")
+    interval = f"{ratio['lower']:.3g} to {ratio['upper']:.3g}" if ratio else ""
+    p = "" if row["p"] is None else "<0.001" if row["p"] < 0.001 else f"{row['p']:.3f}"
+    figures = _figure(row["estimate"]), _figure(row["se"])
+    return [
+        row["part"],
+        row["term"],
+        *figures,
+        f"{ratio['estimate']:.3g}" if ratio else "",
+        interval,
+        p,
+    ]
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
+    rest = dict(summary)
+    counts = {name: rest.pop(name) for name in ("patients", "deaths", "relapses")}
+    typer.echo(f"{rest.pop('id')} ({rest.pop('kind')}), estimated in {rest.pop('seconds'):.2f} s")
+    typer.echo(", ".join(f"{n:,} {name}" for name, n in counts.items() if n is not None) + "\n")
+    if coefficients := rest.pop("coefficients"):
+        headings = "", "Term", "Estimate", "SE", "Hazard ratio", "95% interval", "p"
+        print_table(headings, map(_coefficient_cells, coefficients), text=2)
+        typer.echo()
+    notes = rest.pop("notes")
+    for name, value in rest.items():
+        label = name.replace("_", " ").capitalize()
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            typer.echo(f"\n{label}:")
+            print_table(list(value[0]), ([*map(_figure, row.values())] for row in value))
+        elif name not in ("converged", "left_out", "model_hash"):
+            typer.echo(f"{label}: {_figure(value)}")
+    for note in notes:
+        typer.echo(f"Note: {note}")

@@ -1,0 +1,196 @@
+"""Fitting the joint frailty model by penalized likelihood."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field, JsonValue, NonNegativeFloat
+
+from prognosa.arrays import Floats
+from prognosa.bundle.terms import Term
+from prognosa.cohort.cohort import Cohort
+from prognosa.errors import DataError, FitError
+from prognosa.inputs.declared import Covariate
+from prognosa.kinds.covariates import (
+    Transform,
+    build_terms,
+    centred_design,
+    coefficient_rows,
+    require_events,
+    require_follow_up,
+)
+from prognosa.kinds.joint_frailty.likelihood import JointLikelihood
+from prognosa.kinds.joint_frailty.model import JointParameters, Process
+from prognosa.kinds.recipe import Estimates, ModelSettings
+from prognosa.stats.mspline import MSplines
+from prognosa.stats.normal import Z_95
+from prognosa.stats.penalized import PenalizedFit, PenalizedProblem, Penalty
+
+ALPHA_RANGE = (-4.0, 10.0)
+THETA_RANGE = (1e-3, 50.0)
+_PILOT_FROM, _PILOT_SHARE = 40_000, 16  # a large cohort starts from the fit to a part of it
+
+
+class Settings(ModelSettings):
+    relapse_covariates: tuple[str, ...] | None = None  # each replaces `covariates` for its process
+    death_covariates: tuple[str, ...] | None = None
+    knots: int = Field(default=8, ge=2, le=40)
+    kappa: tuple[NonNegativeFloat, NonNegativeFloat] | None = None  # relapse, death
+
+    @property
+    def lists(self) -> tuple[tuple[str, ...], ...]:
+        own_lists = self.relapse_covariates, self.death_covariates
+        return tuple(self.covariates if own is None else own for own in own_lists)
+
+    @property
+    def columns(self) -> Mapping[str, Covariate | None]:
+        return dict.fromkeys(name for names in self.lists for name in names)
+
+
+@dataclass(frozen=True)
+class Design:
+    terms: tuple[Term, ...]
+    matrix: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, names: Sequence[str], transforms: Mapping[str, Transform], cohort: Cohort) -> Self:
+        terms = build_terms(names, transforms, cohort)
+        return cls(terms, *centred_design(terms, cohort))
+
+
+def _estimate(
+    cohort: Cohort, splines: MSplines, designs: Sequence[Floats], kappa: Sequence[float] | None
+) -> PenalizedFit:
+    assert cohort.relapses is not None
+    likelihood = JointLikelihood.of(cohort, splines, *designs)
+    size = likelihood.death.stop + 2
+    start, lower, upper = np.zeros(size), np.full(size, -np.inf), np.full(size, np.inf)
+    longest_step = np.full(size, np.inf)
+    relapse_years = (cohort.relapses.span_stop - cohort.relapses.span_start).sum()
+    rates = (
+        len(cohort.relapses.time) / max(relapse_years, 1e-9),
+        cohort.death.sum() / (cohort.time - cohort.entry).sum(),
+    )
+    penalties = [
+        Penalty(own.start, splines.roughness) for own in (likelihood.relapse, likelihood.death)
+    ]
+    for penalty, rate, design in zip(penalties, rates, designs, strict=True):
+        start[penalty.block], lower[penalty.block] = rate * splines.constant, 0
+        longest_step[penalty.block.stop :][: design.shape[1]] = 4 / np.ptp(design, axis=0).clip(
+            1e-9
+        )
+    start[-2:], longest_step[-2:] = (1, 0), (1, 1.5)
+    lower[-2:], upper[-2:] = np.column_stack([ALPHA_RANGE, np.log(THETA_RANGE)])
+
+    first_kappas = None
+    if len(cohort) >= _PILOT_FROM:
+        rows = np.arange(0, len(cohort), _PILOT_SHARE)
+        weaker = kappa and [value / _PILOT_SHARE for value in kappa]
+        pilot = _estimate(cohort.take(rows), splines, [each[rows] for each in designs], weaker)
+        if pilot.maximum.converged:
+            # Off the bounds: an event outside the pilot may need a weight that was zero there.
+            start = np.where(lower == 0, 1e-3 * start, 0) + pilot.maximum.point
+            first_kappas = pilot.kappas
+    problem = PenalizedProblem(likelihood, penalties, lower, upper, longest_step)
+    return problem.fit(start, kappa) if kappa else problem.choose(start, first_kappas)
+
+
+def _check_maximum(fitted: PenalizedFit, processes: Mapping[str, tuple[Design, slice]]) -> None:
+    maximum = fitted.maximum
+    errors = np.sqrt(np.diag(maximum.covariance())) if np.isfinite(maximum.at_point.value) else None
+    for event, (design, own) in processes.items() if errors is not None else ():
+        assert errors is not None
+        # A finite coefficient is known to within a few log hazard ratios across its range.
+        unbounded = errors[own] * np.ptp(design.matrix, axis=0) > 100
+        if names := [term.name for term, lost in zip(design.terms, unbounded, strict=True) if lost]:
+            raise FitError(
+                f"The fit did not converge: the effect of {', '.join(names)} on {event} grows "
+                f"without limit, as when a group of patients has no {event} at all. Merge that "
+                f"level with another, or leave the covariate out of {event}_covariates."
+            )
+    if not maximum.converged:
+        raise FitError(
+            f"The fit did not converge in {maximum.iterations} steps: the cohort says too little "
+            "for a model of this size. Use fewer knots or covariates, or a larger kappa."
+        )
+    if maximum.point[-1] >= math.log(THETA_RANGE[1]):
+        raise FitError(
+            f"The fit did not converge: theta passed {THETA_RANGE[1]:g}, so nearly all relapses "
+            "fall on a few patients. Check how relapses are coded, or fit an illness-death model."
+        )
+
+
+def _frailty_report(fitted: PenalizedFit) -> tuple[dict[str, JsonValue], tuple[str, ...]]:
+    """Theta's interval is symmetric in its logarithm. A value on its bound has no error."""
+    maximum = fitted.maximum
+    (alpha, log_theta), (alpha_free, theta_free) = maximum.point[-2:].tolist(), maximum.free[-2:]
+    alpha_se, log_theta_se = np.sqrt(np.diag(maximum.covariance())[-2:]).tolist()
+    theta, spread = math.exp(log_theta), math.exp(min(Z_95 * log_theta_se, 30))
+    figures = {
+        "theta": (theta, theta * log_theta_se, theta / spread, theta * spread),
+        "alpha": (alpha, alpha_se, alpha - Z_95 * alpha_se, alpha + Z_95 * alpha_se),
+    }
+    report: dict[str, JsonValue] = {
+        name: dict(zip(("estimate", "se", "lower", "upper"), shown, strict=True))
+        for (name, values), free in zip(figures.items(), (theta_free, alpha_free), strict=True)
+        for shown in [values if free else (values[0], None, None, None)]
+    }
+    if not theta_free or log_theta_se > 1 / Z_95:
+        return report, (
+            "Theta is near 0: the cohort shows no clear frailty beyond the covariates, so relapse "
+            "history adds little to a prediction, and alpha is poorly determined.",
+        )
+    if not alpha_free:
+        return report, (f"Alpha rests on its limit of {alpha:g}; intervals take it as known.",)
+    return report, ()
+
+
+def fit(settings: Settings, cohort: Cohort) -> Estimates:
+    if cohort.relapses is None:
+        raise DataError("A joint model needs relapses: give `relapse` in the recipe's [cohort].")
+    relapse, death = (Design.of(names, settings.transforms, cohort) for names in settings.lists)
+    require_events(len(cohort.relapses.time), "relapses (see `relapse`)", len(relapse.terms))
+    require_events(int(cohort.death.sum()), "deaths (see `death`)", len(death.terms))
+    follow_up_years = require_follow_up(cohort)
+    splines = MSplines(float(cohort.time.max()), settings.knots)
+    fitted = _estimate(cohort, splines, (relapse.matrix, death.matrix), settings.kappa)
+
+    split = splines.size + len(relapse.terms)
+    layout = {
+        "relapse": (relapse, slice(splines.size, split)),
+        "death": (death, slice(split + splines.size, -2)),
+    }
+    _check_maximum(fitted, layout)
+    point, covariance = fitted.maximum.point, fitted.maximum.covariance()
+    processes, coefficients = {}, []
+    for event, (design, own) in layout.items():
+        processes[event] = Process(
+            terms=design.terms,
+            means=design.means.tolist(),
+            coefficients=point[own].tolist(),
+            spline=point[own.start - splines.size : own.start].tolist(),
+        )
+        names = [term.name for term in design.terms]
+        coefficients += coefficient_rows(event, names, point[own], np.diag(covariance)[own])
+    parameters = JointParameters(
+        relapses_recorded=cohort.relapses.recorded,
+        follow_up_years=follow_up_years,
+        knots=splines.knots,
+        last_knot_years=splines.end,
+        alpha=point[-2],
+        theta=math.exp(point[-1]),
+        covariance=covariance.tolist(),
+        **processes,
+    )
+    frailty, notes = _frailty_report(fitted)
+    statistics = frailty | {
+        "log_likelihood": fitted.likelihood.value,
+        "penalized_log_likelihood": fitted.maximum.at_point.value,
+        "likelihood_cross_validation": fitted.cross_validation / len(cohort),
+        "effective_parameters": fitted.effective_parameters,
+        "kappa": list(fitted.kappas),
+    }
+    return Estimates(parameters, tuple(coefficients), statistics, notes)
