@@ -1,0 +1,252 @@
+"""Cells as people type them, turned into values. Cohorts and batches both read through here."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from prognosa.arrays import Bools, Column, Floats, Ints
+from prognosa.cohort.names import fold
+from prognosa.cohort.options import ReadingOptions
+from prognosa.inputs.declared import MOST_RELAPSES, ChoiceInput, Covariate, NumberInput
+from prognosa.inputs.patients import History
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", ".")
+UNKNOWN = "unknown"
+_NO_VALUE = (*MISSING, UNKNOWN)
+YES_NO = dict.fromkeys(("yes", "y", "true", "t"), True) | dict.fromkeys(
+    ("no", "n", "false", "f"), False
+)
+SIGNS = dict.fromkeys(("positive", "pos", "+", "+ve"), True) | dict.fromkeys(
+    ("negative", "neg", "-", "-ve", "\u2212", "\u2013"), False
+)
+POLES = YES_NO | SIGNS
+
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a thousand and more, or one and a bit
+_DECIMAL_COMMA = r"^[+-]?\d*,\d+(?:[eE][+-]?\d+)?$"
+_AMBIGUOUS = 'could have a decimal mark or a thousands mark: set decimal to "point" or "comma"'
+
+
+@dataclass(frozen=True)
+class Style:
+    """What is known of how a table writes numbers and dates."""
+
+    options: ReadingOptions = field(default_factory=ReadingOptions)
+    semicolons: bool = False
+    shows_decimal_commas: bool = False
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, options: ReadingOptions, separator: str | None) -> Self:
+        text = rows.head(1000).select(pl.col(pl.String).str.strip_chars())
+        plain = pl.all().str.contains(_DECIMAL_COMMA) & ~pl.all().str.contains(_EITHER_WAY)
+        shown = any(column.any() for column in text.select(plain))
+        return cls(options, separator == ";", shown)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column's values. Where a cell is missing or faulty, its value means nothing."""
+
+    values: Column
+    missing: Bools
+    faults: Mapping[str, Bools] = field(default_factory=dict)  # each continues the column's name
+
+    @property
+    def usable(self) -> Bools:
+        return np.logical_not(np.logical_or.reduce([self.missing, *self.faults.values()]))
+
+    def take(self, rows: Ints | Bools) -> Self:
+        faults = {fault: cells[rows] for fault, cells in self.faults.items()}
+        return type(self)(self.values[rows], self.missing[rows], faults)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as it would be written in a CSV file."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        items = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+        if not column.dtype.inner.is_nested():  # type: ignore[call-arg]
+            times = items.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("NA"))
+            return times.list.join(";").replace("", "none")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        values = [None if value is None else str(value) for value in column.to_list()]
+        return pl.Series(column.name, values, dtype=pl.String)
+    return column.cast(pl.String)
+
+
+def tidy(column: pl.Series) -> pl.Series:
+    """As text, without the spaces around it, and empty for null."""
+    return as_text(column).fill_null("").str.strip_chars().str.strip_chars('"\u200b')
+
+
+def is_missing(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(MISSING)
+
+
+def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct cells, tidied, and each row's place among them."""
+    text = as_text(column).fill_null("")
+    cells = text.unique()
+    return tidy(cells), text.cast(pl.Enum(cells)).to_physical().to_numpy().astype(np.intp)
+
+
+def numbers(column: pl.Series, style: Style, unit: str = "") -> Cells:
+    """A cell may end in `unit`."""
+    if column.dtype == pl.Float32:  # as it prints: 0.1, not 0.10000000149
+        column = column.cast(pl.String).cast(pl.Float64)
+    if column.dtype.is_numeric():
+        values = column.cast(pl.Float64).to_numpy()
+        return Cells(values, np.isnan(values), {"is not a number": np.isinf(values)})
+    text = as_text(column)
+    values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    decimal = style.options.decimal
+    points_in_doubt = decimal == "comma" or (
+        decimal is None and (style.semicolons or style.shows_decimal_commas)
+    )
+    odd = ~np.isfinite(values)
+    if points_in_doubt or (odd.any() and text.filter(odd).str.contains(",", literal=True).any()):
+        cells, places = distinct(text)
+        return _typed_numbers(cells, decimal, points_in_doubt, unit).take(places)
+    missing, stray = np.zeros_like(odd), np.zeros_like(odd)
+    if odd.any():
+        cells, places = distinct(text.filter(odd))
+        rest = _typed_numbers(cells, decimal, False, unit).take(places)
+        values[odd], missing[odd], stray[odd] = rest.values, rest.missing, ~rest.usable
+    return Cells(values, missing, {"is not a number": stray & ~missing})
+
+
+def _typed_numbers(text: pl.Series, decimal: str | None, points_in_doubt: bool, unit: str) -> Cells:
+    """Numbers with decimal commas, grouped digits, a typographic minus or a unit."""
+    missing = text.str.to_lowercase().is_in(_NO_VALUE).to_numpy()
+    text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    if unit:
+        text = text.str.replace(rf"(?i)\s*{pl.escape_regex(unit)}$", "")
+    by_point, by_comma = _with_mark(text, ".", ","), _with_mark(text, ",", ".")
+    doubtful = np.zeros(len(text), dtype=bool)
+    if decimal:
+        values = by_point if decimal == "point" else by_comma
+    else:
+        only_point = (np.isfinite(by_point) & np.isnan(by_comma)).any()
+        only_comma = (np.isfinite(by_comma) & np.isnan(by_point)).any()
+        both = text.str.contains(_EITHER_WAY).to_numpy()
+        comma = text.str.contains(",", literal=True).to_numpy()
+        # The column's other cells may show that a mark is decimal, never that it groups digits.
+        comma_is_decimal = only_comma and not only_point
+        point_is_decimal = not only_comma and (only_point or not points_in_doubt)
+        doubtful = both & np.where(comma, not comma_is_decimal, not point_is_decimal)
+        values = np.where(np.isnan(by_point) | (both & comma), by_comma, by_point)
+    stray = ~np.isfinite(values) & ~missing
+    not_a_number = f"is not a number with a decimal {decimal}" if decimal else "is not a number"
+    faults = {not_a_number: stray, _AMBIGUOUS: doubtful}
+    return Cells(values, missing, faults)
+
+
+def _with_mark(text: pl.Series, decimal: str, grouping: str) -> Floats:
+    grouped = text.str.contains(
+        rf"^[+-]?[1-9]\d{{0,2}}(?:(?:[{grouping}]\d{{3}})+|(?:[ '\u2019]\d{{3}})+)(?:[{decimal}]\d*)?$"
+    )
+    plain = text.str.replace_all(rf"[{grouping} '\u2019]", "").zip_with(grouped, text)
+    plain = plain.str.replace(grouping, "?", literal=True).str.replace(decimal, ".", literal=True)
+    return plain.cast(pl.Float64, strict=False).to_numpy()
+
+
+def level_key(cell: str) -> str:
+    """Cells with the same key are one level. 3, 3.0 and 3,0 are."""
+    whole = re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2})?", cell)
+    return str(int(whole[1])) if whole and len(cell) < 20 else fold(cell)
+
+
+def _levels(
+    column: pl.Series, levels: Column, keys: Mapping[str, int], poles: Mapping[bool, int], rule: str
+) -> Cells:
+    """`keys` and `poles` give the place in `levels` of each spelling, and of yes and no."""
+    cells, places = distinct(column)
+    seen = [level_key(cell) for cell in cells]
+    words = {word: poles[pole] for word, pole in POLES.items() if poles}
+    digits = {"0": poles[False], "1": poles[True]} if poles else {}
+    # Among other numbers, as in a 1/2 coding or a receptor assay, 1 does not mean yes.
+    counts = np.bincount(places, minlength=len(seen))
+    others = [key[:1].isdigit() and key not in digits for key in seen]
+    if counts[others].sum() > counts[[key == "0" for key in seen]].sum():
+        digits = {}
+    meanings = words | digits | dict(keys)
+    found = np.array([meanings.get(key, -1) for key in seen], dtype=np.intp)
+    missing = (found < 0) & cells.str.to_lowercase().is_in(_NO_VALUE).to_numpy()
+    return Cells(levels[found], missing, {rule: (found < 0) & ~missing}).take(places)
+
+
+def booleans(column: pl.Series) -> Cells:
+    rule = "must be yes or no (or true or false, or 1 or 0)"
+    return _levels(column, np.array([False, True]), {}, {False: 0, True: 1}, rule)
+
+
+def choices(column: pl.Series, declared: ChoiceInput) -> Cells:
+    """A cell gives a level by its value or its label, or as yes or no where the levels are such."""
+    spellings: list[Callable[[int], object]] = [
+        lambda place: declared.levels[place].label,
+        lambda place: declared.levels[place].value,
+    ]
+    places = range(len(declared.levels))
+    keys = {level_key(str(spell(place))): place for spell in spellings for place in places}
+    named = {fold(str(value)): place for place, value in enumerate(declared.values)}
+    named.pop(UNKNOWN, None)
+    poles = {POLES[key]: place for key, place in named.items() if key in POLES}
+    is_pair = len(poles) == len(named) == 2
+    levels = np.array(declared.values)
+    return _levels(column, levels, keys, poles if is_pair else {}, declared.requirement)
+
+
+def covariate(column: pl.Series, declared: Covariate, style: Style) -> Cells:
+    """Whether a number is within its range is for the caller to check."""
+    if isinstance(declared, NumberInput):
+        if column.dtype == pl.Boolean:
+            return numbers(column.cast(pl.Int8), style)
+        return numbers(column, style, declared.unit)
+    return choices(column, declared) if isinstance(declared, ChoiceInput) else booleans(column)
+
+
+def missing_as_unknown(cells: Cells, declared: Covariate) -> tuple[Cells, Bools]:
+    """Where a choice has the level `unknown`, an empty cell is that level. Also gives which."""
+    none = np.zeros_like(cells.missing)
+    if not (isinstance(declared, ChoiceInput) and UNKNOWN in declared.values):
+        return cells, none
+    return Cells(np.where(cells.missing, UNKNOWN, cells.values), none, cells.faults), cells.missing
+
+
+def histories(column: pl.Series, style: Style) -> tuple[History, Cells]:
+    """`1.5;3.2`, `none` or `unknown`. The `Cells` hold the counts, and what is wrong."""
+    cells, places = distinct(column)
+    if isinstance(column.dtype, pl.List | pl.Array) or column.dtype.is_numeric():
+        style = Style()
+    words = cells.str.to_lowercase()
+    known, missing = (words != UNKNOWN).to_numpy(), is_missing(cells).to_numpy()
+    listed = known & ~missing & (words != "none").to_numpy()
+    lists = cells.filter(listed).str.strip_chars_end(";").str.split(";")
+    count = np.zeros(len(cells), dtype=np.intp)
+    count[listed] = lists.list.len().to_numpy()
+    first, last = np.full(len(cells), np.nan), np.full(len(cells), np.nan)
+    if listed.any():
+        # No time has a thousands mark, so either mark is decimal.
+        text = lists.explode().str.strip_chars().str.replace(",", ".", literal=True)
+        times, starts = text.cast(pl.Float64, strict=False).to_numpy(), count[listed].cumsum()
+        first[listed] = np.minimum.reduceat(times, starts - count[listed])
+        last[listed] = np.maximum.reduceat(times, starts - count[listed])
+    wrong = listed & ~((first >= 0) & np.isfinite(last) & (count <= MOST_RELAPSES))
+    doubtful = listed & ~wrong & cells.str.contains(r"^[^;]*,[^;]*$").to_numpy()
+    decimal = style.options.decimal
+    if decimal == "comma" or (not decimal and _commas_are_decimal(cells, style)):
+        doubtful[:] = False
+    faults = {
+        f"must be up to {MOST_RELAPSES} times in years such as 1.5;3.2, none negative, "
+        "or the word none or unknown": wrong,
+        'could be one time or two: separate times with ; or set decimal to "comma"': doubtful,
+    }
+    history = History(known, count, first, last)
+    return history.take(places), Cells(count, missing, faults).take(places)
+
+
+def _commas_are_decimal(histories: pl.Series, style: Style) -> bool:
+    shown = style.semicolons or histories.str.contains(r",.*;|;.*,").any()
+    return shown and not histories.str.contains(r"\d\.\d").any()

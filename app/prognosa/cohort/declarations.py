@@ -1,0 +1,153 @@
+"""Declaring an input from its column and a recipe's hints."""
+
+import math
+import re
+from collections import Counter, defaultdict
+
+import numpy as np
+import polars as pl
+
+from prognosa.arrays import Column, Floats
+from prognosa.cohort import cells
+from prognosa.cohort.expressions import mostly_numbers
+from prognosa.cohort.names import fold
+from prognosa.errors import DataError
+from prognosa.inputs.declared import (
+    BooleanInput,
+    ChoiceInput,
+    Covariate,
+    InputHints,
+    Level,
+    NumberInput,
+)
+
+MOST_LEVELS = 50
+_WIDEST_CODE = 10  # whole numbers over a span this short are codes or counts, not measurements
+_UNBOUNDED = 1e300
+_PAIRS = (("no", "yes"), ("negative", "positive"))
+
+
+def default_label(name: str) -> str:
+    words = " ".join(re.sub(r"[_.]", " ", name).split()) or name
+    return words[0].upper() + words[1:]
+
+
+def _choice(name: str, hints: InputHints, values: tuple[int | str, ...]) -> ChoiceInput:
+    if not values or len({cells.level_key(str(value)) for value in values}) < len(values):
+        raise DataError(f"The levels under [inputs.{name}] must differ, and there must be some.")
+    if any(isinstance(value, str) for value in values):
+        values = tuple(map(str, values))
+    levels = tuple(Level(value=value, label=_level_label(value)) for value in values)
+    return ChoiceInput(
+        name=name, label=hints.label or default_label(name), hint=hints.hint, levels=levels
+    )
+
+
+def _level_label(value: int | str) -> str:
+    text = str(value).replace("_", " ")
+    return text[:1].upper() + text[1:] if text.islower() else text
+
+
+def provisional(name: str, column: pl.Series, hints: InputHints, style: cells.Style) -> Covariate:
+    """Enough of a declaration to read the column. `settled` completes it from the patients kept."""
+    label = hints.label or default_label(name)
+    if hints.levels is not None:
+        return _choice(name, hints, hints.levels)
+    low = -_UNBOUNDED if hints.minimum is None else hints.minimum
+    high = _UNBOUNDED if hints.maximum is None else hints.maximum
+    if low > high:
+        raise DataError(f"Under [inputs.{name}], the minimum is above the maximum.")
+    number = NumberInput(
+        name=name,
+        label=label,
+        hint=hints.hint,
+        unit=hints.unit,
+        minimum=low,
+        maximum=high,
+        integer=bool(hints.integer),
+    )
+    if hints.unit or hints.integer or (hints.minimum, hints.maximum) != (None, None):
+        return number
+    if column.dtype.is_numeric():
+        return number
+    found = cells.numbers(column, style)
+    if found.missing.all() or (found.usable | found.missing).all():
+        return number
+    spellings = _spellings(column)
+    keys = spellings.keys() - {"0", "1"}
+    if keys <= {"true", "false"}:
+        return BooleanInput(name=name, label=label, hint=hints.hint)
+    for words, pair in zip((cells.YES_NO, cells.POLES), _PAIRS, strict=True):
+        if keys - {cells.UNKNOWN} <= words.keys() and keys not in ({"f"}, {"t"}, {"t", "n"}):
+            return _choice(name, hints, (*pair, *(keys & {cells.UNKNOWN})))
+    measured = sum(bool(re.fullmatch(r"[\d.,]+[^\W\d]+|[\d.,]+%", key)) for key in spellings)
+    if mostly_numbers(found) or measured > _WIDEST_CODE:
+        return number
+    if len(spellings) > MOST_LEVELS:
+        raise DataError(
+            f"{name} has {len(spellings):,} different values that are not numbers, and a choice "
+            f"may have {MOST_LEVELS}. Group them with a CASE expression under [cohort.inputs]."
+        )
+    return _choice(name, hints, tuple(spellings.values()))
+
+
+def _spellings(column: pl.Series) -> dict[str, str]:
+    """The commonest spelling of each level."""
+    text, places = cells.distinct(column)
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for cell, absent, count in zip(text, cells.is_missing(text), np.bincount(places), strict=True):
+        if not absent:
+            counts[cells.level_key(cell)][cell] += count
+    return {key: max(sorted(seen), key=seen.__getitem__) for key, seen in counts.items()}
+
+
+def settled(declared: Covariate, hints: InputHints, values: Column) -> Covariate:
+    """With the range or the levels of the patients who are in the cohort."""
+    if isinstance(declared, NumberInput):
+        whole = bool((values == np.round(values)).all())
+        code = whole and np.ptp(values) <= _WIDEST_CODE
+        low, high = (values.min(), values.max()) if code else round_range(values)
+        return declared.revised(
+            minimum=float(low) if hints.minimum is None else hints.minimum,
+            maximum=float(high) if hints.maximum is None else hints.maximum,
+            integer=bool(code) if hints.integer is None else hints.integer,
+        )
+    if not isinstance(declared, ChoiceInput) or hints.levels is not None:
+        return declared
+    counts = {value: int((values == value).sum()) for value in declared.values}
+    present = [value for value in declared.values if counts[value]]
+    if declared.values[:2] not in _PAIRS:
+        present.sort(key=_natural_order)
+        reference = _negated(present) or max(present, key=counts.__getitem__)
+        present.sort(key=lambda value: value != reference)
+    return _choice(declared.name, hints, tuple(present))
+
+
+def _negated(levels: list[int | str]) -> int | str | None:
+    """Of two levels such as Treated and NonTreated, the second."""
+    keys = {fold(str(level)): level for level in levels}
+    negations = (prefix + key for key in keys for prefix in ("no", "non", "not", "un"))
+    return next((keys[key] for key in negations if key in keys and len(keys) == 2), None)
+
+
+def _natural_order(value: int | str) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(value))]
+
+
+def round_range(values: Floats) -> tuple[float, float]:
+    """Round figures just outside the values, so that a bundle holds no patient's own.
+
+    A positive column keeps a positive minimum, so that its logarithm exists.
+    """
+    low, high = float(values.min()), float(values.max())
+    step = _round_down((high - low) / 4 or abs(high) or 1)
+    lower, upper = math.floor(low / step) * step, math.ceil(high / step) * step
+    if lower <= 0 < low:
+        lower = _round_down(low)
+    return min(float(f"{lower:.12g}"), low), max(float(f"{upper:.12g}"), high)
+
+
+def _round_down(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    digits, exponent = f"{value:e}".split("e")
+    return float(f"{max(d for d in (1, 2, 5) if d <= float(digits))}e{exponent}")

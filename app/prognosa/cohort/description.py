@@ -1,0 +1,71 @@
+"""The `[cohort]` table: which file holds a cohort, and what its columns mean."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ValidationError, field_validator, model_validator
+
+from prognosa.cohort.options import ReadingOptions
+from prognosa.errors import DataError
+from prognosa.files import read_toml
+from prognosa.schema import describe
+
+
+class CohortDescription(ReadingOptions):
+    """From `where` on, each value is a column's name or, failing that, a Polars SQL expression."""
+
+    file: Path | None = None  # not needed where the table is passed in
+    time_unit: Literal["days", "weeks", "months", "years"] | None = None
+    where: str | None = None
+    id: str | None = None
+    origin: str | None = None  # with it, times are dates
+    start: str | None = None  # with it, a row is an interval of follow-up
+    time: str
+    death: str
+    cancer_death: str | None = None
+    relapse_time: str | None = None
+    relapse: str | None = None
+    inputs: dict[str, str] = {}
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _write_constants_as_sql(cls, inputs: object) -> object:
+        if not isinstance(inputs, dict):
+            return inputs
+        return {
+            name: f"({value})" if isinstance(value, int | float) else value
+            for name, value in inputs.items()
+        }
+
+    @model_validator(mode="after")
+    def _check_layout(self) -> Self:
+        if self.start and self.relapse_time:
+            raise ValueError(
+                "give start (a row is an interval) or relapse_time (a row is a patient), not both"
+            )
+        if self.start and not self.id:
+            raise ValueError("with start a row is an interval, so id must say whose it is")
+        if self.relapse_time and not self.relapse:
+            raise ValueError("relapse_time needs relapse, which says whether she relapsed then")
+        if self.relapse and not (self.start or self.relapse_time):
+            raise ValueError(
+                "relapse needs relapse_time (a row is a patient) or start (a row is an interval)"
+            )
+        return self
+
+    def relative_to(self, folder: Path) -> Self:
+        return self.revised(file=self.file and folder / self.file.expanduser())
+
+
+def load_description(path: str | Path) -> CohortDescription:
+    """The `[cohort]` table of a cohort description, or of a whole recipe."""
+    path = Path(path)
+    content = read_toml(path)
+    if "cohort" not in content:
+        raise DataError(f"{path} has no [cohort] table. `prognosa init FILE` writes one.")
+    if "kind" not in content and (stray := sorted(content.keys() - {"cohort"})):
+        raise DataError(f"{path}: move {stray[0]} under [cohort], or write [cohort.{stray[0]}].")
+    try:
+        return CohortDescription.model_validate(content["cohort"]).relative_to(path.parent)
+    except ValidationError as error:
+        raise DataError(f"{path}: {describe(error, 'cohort')}.") from None

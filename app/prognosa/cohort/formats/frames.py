@@ -1,0 +1,27 @@
+"""pandas frames as Polars frames."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+
+def from_pandas(frame: Any, names: list[str]) -> pl.DataFrame:
+    """Column by column, because a pandas column may mix numbers, text and lists."""
+    return pl.DataFrame([_column(frame.iloc[:, i]).alias(name) for i, name in enumerate(names)])
+
+
+def _column(column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    values = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype.kind in "biuf":
+        return pl.Series(values)
+    return pl.Series([None if value is None else as_cell(value) for value in values], dtype=str)
+
+
+def as_cell(value: object) -> str:
+    """A Python value as it would be typed in a table."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return ";".join(map(str, value)) or "none"
+    return "unknown" if value is None else str(value)

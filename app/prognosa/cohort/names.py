@@ -1,0 +1,28 @@
+"""Matching names and levels as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+# A point or hyphen beside a digit, or at the end as in "ER-", has a meaning.
+_IGNORED = re.compile(r"[\s_()\[\]\u200b\ufeff]|(?<=[^\W\d])[.-](?=[^\W\d])")
+
+
+def fold(text: str) -> str:
+    """`Size (mm)`, `size.mm` and `SIZE_MM` fold to the same key."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def count_matches(cells: Iterable[str], expected: Collection[str]) -> int:
+    return len(set(map(fold, cells)) & set(map(fold, expected)) - {""})
+
+
+def distinct_names(header: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """The header, with a number added to each empty or repeated name."""
+    seen, names = set(taken), []
+    for position, name in enumerate(header, 1):
+        while not name or name in seen:
+            name = f"{name or 'column'}_{position}"
+        seen.add(name)
+        names.append(name)
+    return names

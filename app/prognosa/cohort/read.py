@@ -1,0 +1,259 @@
+"""From a description and its table to a checked cohort."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from prognosa.arrays import Bools, Column, Ints
+from prognosa.cohort import cells, dates, declarations
+from prognosa.cohort.cells import Cells
+from prognosa.cohort.cohort import DAYS_PER_YEAR, Cohort, LeftOut
+from prognosa.cohort.description import CohortDescription
+from prognosa.cohort.expressions import Source, names_in
+from prognosa.cohort.follow_up import EVENTS, TIMES, FollowUp
+from prognosa.cohort.rows import CORRECT, ROWS_SHOWN, Rows
+from prognosa.cohort.table import TableSource, open_table
+from prognosa.errors import DataError
+from prognosa.inputs.declared import ChoiceInput, Covariate, InputHints, NumberInput
+
+Wanted = Mapping[str, Covariate | InputHints | None]
+
+_PER_YEAR = {"days": DAYS_PER_YEAR, "weeks": DAYS_PER_YEAR / 7, "months": 12, "years": 1}
+_ROLES = ("where", "id", "origin", *TIMES, *EVENTS)
+_log = logging.getLogger(__name__)
+
+
+def read_cohort(
+    description: CohortDescription, wanted: Wanted, data: TableSource | None = None
+) -> Cohort:
+    """An input with hints or None is declared from its column.
+
+    Patients come in the order of their ids, or else of their values, never in the file's.
+    """
+    rows, roles, inputs = _open(description, wanted, data)
+    rows, not_selected = _select(rows, roles)
+    patient = _number_patients(rows, roles)
+    exclusions = _Exclusions(rows, patient)
+    if "id" in roles:
+        exclusions.add(f"no value in {roles['id'].title}", patient < 0)
+    outcomes = _read_outcomes(rows, roles, description)
+    for key, found in outcomes.items():
+        exclusions.add(f"no value in {roles[key].title}", found.missing)
+    read = {
+        name: _read_input(rows, inputs[name], known or InputHints(), exclusions)
+        for name, known in wanted.items()
+    }
+
+    follow_up = {key: found.values for key, found in outcomes.items()}
+    columns = {name: values for name, (_, values) in read.items()}
+    order = _order(exclusions.kept_rows(), patient if "id" in roles else None, follow_up, columns)
+    kept = FollowUp(
+        rows.take(order),
+        np.cumsum(np.diff(patient[order], prepend=-1) != 0) - 1,
+        {key: values[order] for key, values in follow_up.items()},
+        {key: source.title for key, source in roles.items()},
+    )
+    kept.check(dated="origin" in roles)
+    values = {name: kept.per_patient(columns[name][order], inputs[name].title) for name in wanted}
+    declared = {name: declaration for name, (declaration, _) in read.items()}
+    for name, known in wanted.items():
+        if known is None or isinstance(known, InputHints):
+            declared[name] = declarations.settled(
+                declared[name], known or InputHints(), values[name]
+            )
+    return Cohort(
+        entry=kept.entry,
+        time=kept.at_end("time"),
+        death=kept.at_end("death"),
+        cancer_death=kept.at_end("cancer_death") if "cancer_death" in roles else None,
+        relapses=kept.relapses,
+        inputs=declared,
+        values=values,
+        left_out=(*not_selected, *exclusions.groups),
+    )
+
+
+def _open(
+    description: CohortDescription, wanted: Wanted, data: TableSource | None
+) -> tuple[Rows, dict[str, Source], dict[str, Source]]:
+    source = description.file if data is None else data
+    if source is None:
+        raise DataError('[cohort] names no table. Add file = "cohort.csv", or pass a frame.')
+    role_texts = {key: text for key in _ROLES if (text := getattr(description, key))}
+    input_texts = {name: description.inputs.get(name, name) for name in wanted}
+    texts = (*role_texts.values(), *input_texts.values())
+    table = open_table(source, description, {name for text in texts for name in names_in(text)})
+    roles = {key: Source.of(key, text, table) for key, text in role_texts.items()}
+    inputs = {name: Source.of(name, text, table) for name, text in input_texts.items()}
+    used = (name for item in (*roles.values(), *inputs.values()) for name in item.columns.values())
+    rows = Rows.of(table, used)
+    for note in table.notes:
+        _log.warning(note)
+    return rows, roles, inputs
+
+
+def _read_flags(rows: Rows, source: Source) -> Cells:
+    column = source.read(rows)
+    found = cells.booleans(column)
+    name = next(iter(source.columns), "status")
+    remedy = f'Say which value counts, as in {source.key} = """ "{name}" = \'dead\' """.'
+    rows.require_readable(found, source.title, column, remedy.replace("dead", "VALUE"))
+    return found
+
+
+def _select(rows: Rows, roles: Mapping[str, Source]) -> tuple[Rows, tuple[LeftOut, ...]]:
+    if "where" not in roles:
+        return rows, ()
+    found = _read_flags(rows, roles["where"])
+    selected = found.values & ~found.missing
+    if not selected.any():
+        raise DataError(f"No row of {rows.name} meets {roles['where'].title}. Check its values.")
+    gone, patients = ~selected, int((~selected).sum())
+    if "start" in roles:
+        ids = cells.tidy(roles["id"].read(rows))
+        gone = ~ids.is_in(ids.filter(selected).implode()).to_numpy()
+        patients = ids.filter(gone).n_unique()
+    first = tuple(rows.numbers.filter(gone).head(ROWS_SHOWN))
+    return rows.take(selected), (LeftOut("not selected by where", patients, first),) * bool(first)
+
+
+def _number_patients(rows: Rows, roles: Mapping[str, Source]) -> Ints:
+    """Each row's patient, by the rank of her id. A row without one gets its own negative number."""
+    size = rows.frame.height
+    if "id" not in roles:
+        return np.arange(size)
+    source = roles["id"]
+    ids = cells.tidy(source.read(rows))
+    whole = ids.cast(pl.Int64, strict=False)
+    absent = np.zeros(size, dtype=bool)
+    if whole.has_nulls():
+        absent = cells.is_missing(ids).to_numpy()
+    # 7 and 007 may be different patients.
+    is_numbered = whole.null_count() == absent.sum() and (whole.cast(pl.String) == ids).all()
+    ranks = (whole if is_numbered else ids).rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    if "start" in roles:
+        rows.refuse(absent, f"{source.title} is empty", "Say whose interval each row is.")
+    else:
+        rows.refuse(
+            ~absent & (np.bincount(ranks)[ranks] > 1),
+            f"{source.title} has a repeated id",
+            "Keep one row for each patient or, if a row is an interval of follow-up, give start.",
+        )
+    return np.where(absent, -np.cumsum(absent), ranks)
+
+
+class _Exclusions:
+    """Who is left out. A patient goes whole, and is counted under her first reason."""
+
+    def __init__(self, rows: Rows, patient: Ints) -> None:
+        self._rows = rows
+        self._patient = patient - patient.min()
+        self._gone = np.zeros(self._patient.max() + 1, dtype=bool)
+        self.groups: list[LeftOut] = []
+
+    @property
+    def remaining(self) -> Bools:
+        return ~self._gone[self._patient]
+
+    def add(self, reason: str, rows: Bools) -> None:
+        if rows.any() and (new := rows & self.remaining).any():
+            patients = np.unique(self._patient[new])
+            self._gone[patients] = True
+            first = tuple(self._rows.numbers.filter(new).head(ROWS_SHOWN))
+            self.groups.append(LeftOut(reason, len(patients), first))
+
+    def kept_rows(self) -> Ints:
+        if not self.remaining.any():
+            reasons = "; ".join(f"{group.patients:,} with {group.reason}" for group in self.groups)
+            raise DataError(f"No patient of {self._rows.name} is left: {reasons}.")
+        return np.flatnonzero(self.remaining)
+
+
+def _read_outcomes(
+    rows: Rows, roles: Mapping[str, Source], description: CohortDescription
+) -> dict[str, Cells]:
+    """Times in years, and events."""
+    sources = {key: roles[key] for key in ("origin", *TIMES) if key in roles}
+    columns = {key: source.read(rows) for key, source in sources.items()}
+    if "origin" in roles:
+        # Read as one column, so that any of them may show whether the day comes first.
+        together = pl.concat([cells.as_text(column) for column in columns.values()])
+        days = dates.days(together, description.date_order)
+        parts = np.split(np.arange(len(together)), len(columns))
+        times = dict(zip(columns, map(days.take, parts), strict=True))
+        zero, per_year = times["origin"].values, DAYS_PER_YEAR
+    else:
+        times = {key: cells.numbers(column, rows.style) for key, column in columns.items()}
+        zero, per_year = np.zeros(1), _PER_YEAR[description.time_unit or "years"]
+        if description.time_unit is None:
+            _log.warning("[cohort] has no time_unit, so its times are taken as years.")
+    outcomes = {}
+    for key, found in times.items():
+        remedy = CORRECT if "origin" in roles else f"{CORRECT} If times are dates, give origin."
+        rows.require_readable(found, sources[key].title, columns[key], remedy)
+        outcomes[key] = Cells((found.values - zero) / per_year, found.missing)
+    outcomes |= {key: _read_flags(rows, roles[key]) for key in EVENTS if key in roles}
+    # A detail of an event may be empty where there was no such event.
+    if relapse_time := outcomes.get("relapse_time"):
+        relapsed = outcomes["relapse"].values & ~outcomes["relapse"].missing
+        outcomes["relapse_time"] = Cells(relapse_time.values, relapse_time.missing & relapsed)
+    if cause := outcomes.get("cancer_death"):
+        died = outcomes["death"].values
+        outcomes["cancer_death"] = Cells(cause.values & ~cause.missing, cause.missing & died)
+    return outcomes
+
+
+def _read_input(
+    rows: Rows, source: Source, known: Covariate | InputHints, exclusions: _Exclusions
+) -> tuple[Covariate, Column]:
+    name, column = source.key, source.read(rows)
+    remedy = f"{CORRECT} An expression under [cohort.inputs] can recode the column."
+    if isinstance(known, InputHints):
+        declared = declarations.provisional(name, column, known, rows.style)
+        if isinstance(declared, NumberInput):
+            remedy = f"{CORRECT} If these are categories, list them as levels in [inputs.{name}]."
+    else:
+        declared = known
+    found = cells.covariate(column, declared, rows.style)
+    outside = np.zeros_like(found.missing)
+    if isinstance(declared, NumberInput):
+        outside = ~declared.accepts(found.values)
+    elif isinstance(declared, ChoiceInput) and isinstance(declared.values[0], int):
+        # Grade 4 is outside the model's range; "Grade ?" is a mistake.
+        if not (found.usable | found.missing).all():
+            outside = ~found.usable & cells.numbers(column, rows.style).usable
+        faults = {fault: faulty & ~outside for fault, faulty in found.faults.items()}
+        found = Cells(found.values, found.missing, faults)
+    rows.require_readable(found, source.title, column, remedy)
+    if not isinstance(known, InputHints):
+        found, filled = cells.missing_as_unknown(found, declared)
+        if count := int((filled & exclusions.remaining).sum()):
+            _log.warning("%s has no value in %d rows, and is taken as unknown there.", name, count)
+    exclusions.add(f"no value for {name}", found.missing)
+    exclusions.add(f"{name} outside its range ({_range_of(declared, known)})", outside)
+    return declared, found.values
+
+
+def _range_of(declared: Covariate, known: Covariate | InputHints) -> str:
+    if isinstance(known, InputHints) and None in (known.minimum, known.maximum):
+        return f"see [inputs.{declared.name}]"
+    return declared.requirement.removeprefix("must be ")
+
+
+def _order(
+    kept: Ints,
+    patient: Ints | None,
+    follow_up: Mapping[str, Column],
+    columns: Mapping[str, Column],
+) -> Ints:
+    """The kept rows, in an order that the file's own does not affect."""
+    if patient is None:
+        keys = [*follow_up.values(), *columns.values()]
+    elif "start" in follow_up:
+        keys = [patient, follow_up["start"], follow_up["time"], follow_up["death"]]
+    else:
+        keys = [patient]
+    frame = pl.DataFrame({str(place): key[kept] for place, key in enumerate(keys)})
+    return kept[frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()]

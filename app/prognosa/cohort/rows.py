@@ -1,0 +1,69 @@
+"""A cohort's rows in memory, and the wording of what is wrong with some of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from prognosa.arrays import Bools, Ints
+from prognosa.cohort.cells import Cells, Style, tidy
+from prognosa.cohort.table import OVERFULL, ROW, Table
+from prognosa.errors import DataError
+
+ROWS_SHOWN = 5
+CORRECT = "Correct any such cell, or leave it empty if its value is not known."
+
+
+def list_rows(numbers: Ints) -> str:
+    """As in "rows 3, 8 and 12", or "rows 3, 8, 12, 14, 20 and 31 more"."""
+    *others, last = (str(number) for number in np.sort(numbers)[:ROWS_SHOWN])
+    if len(numbers) > ROWS_SHOWN:
+        others, last = [*others, last], f"{len(numbers) - ROWS_SHOWN:,} more"
+    return f"rows {', '.join(others)} and {last}" if others else f"row {last}"
+
+
+@dataclass(frozen=True)
+class Rows:
+    name: str
+    frame: pl.DataFrame
+    style: Style
+
+    @classmethod
+    def of(cls, table: Table, columns: Iterable[str]) -> Self:
+        """All rows of the named columns."""
+        kept, style, chunks = [*dict.fromkeys(columns), ROW, OVERFULL], None, []
+        for chunk in table.chunks():
+            style = style or table.style(chunk)
+            chunks.append(chunk[kept])
+        if style is None:
+            raise DataError(f"{table.name} has column names but no rows.")
+        rows = cls(table.name, pl.concat(chunks, rechunk=True), style)
+        rows.refuse(
+            rows.frame[OVERFULL].to_numpy(),
+            "there are more cells than column names",
+            "Name every column, and put quotes round any cell that holds the separator.",
+        )
+        return rows
+
+    @property
+    def numbers(self) -> pl.Series:
+        return self.frame[ROW]
+
+    def take(self, rows: Bools | Ints) -> Self:
+        frame = self.frame.filter(rows) if rows.dtype == bool else self.frame[rows]
+        return replace(self, frame=frame)
+
+    def refuse(self, faulty: Bools, fault: str, remedy: str) -> None:
+        if faulty.any():
+            where = list_rows(self.numbers.to_numpy()[faulty])
+            raise DataError(f"{self.name}, {where}: {fault}. {remedy}")
+
+    def require_readable(
+        self, cells: Cells, title: str, column: pl.Series, remedy: str = CORRECT
+    ) -> None:
+        for fault, faulty in cells.faults.items():
+            if faulty.any():
+                example = tidy(column.filter(faulty).head(1))[0][:40]
+                self.refuse(faulty, f"{title} {fault}", f'One holds "{example}". {remedy}')

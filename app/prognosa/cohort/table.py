@@ -1,0 +1,203 @@
+"""The one reader: any file or frame as named columns, in chunks of numbered rows."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+import polars as pl
+
+from prognosa.cohort.cells import Style
+from prognosa.cohort.formats.delimited import TextFile
+from prognosa.cohort.formats.frames import from_pandas
+from prognosa.cohort.formats.header import check_width
+from prognosa.cohort.names import distinct_names, fold
+from prognosa.cohort.options import ReadingOptions
+from prognosa.errors import DataError
+
+ROW = "\0row"  # as a spreadsheet numbers it; from 1 in a frame or a Parquet file
+OVERFULL = "\0overfull"  # the row has more cells than the header
+_CHUNK_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that is held in memory."""
+
+    content: bytes = field(repr=False)
+    name: str = "The file"
+
+
+class PandasFrame(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+TableSource = str | os.PathLike[str] | Upload | pl.DataFrame | pl.LazyFrame | PandasFrame
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: tuple[str, ...]
+    read: Callable[[], Iterable[pl.DataFrame]]  # rows below the header, maybe with spare columns
+    options: ReadingOptions
+    header_row: int = 0  # 0 where the format names its columns itself
+    separator: str | None = None
+    encoding: str | None = None
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The chunks' names for the header's columns."""
+        return distinct_names([name.replace("\0", "") for name in self.header])
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.header):
+            positions.setdefault(fold(name), []).append(position)
+        return positions
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, whatever its spaces and letter case."""
+        found = self._by_key.get(fold(name), []) if name.strip() else []
+        found = [position for position in found if self.header[position] == name] or found
+        if len(found) > 1:
+            raise DataError(
+                f"{self.name} has more than one column named {name} (columns "
+                f"{' and '.join(str(position + 1) for position in found[:2])}). Rename one."
+            )
+        return self.columns[found[0]] if found else None
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """The columns, with `ROW` and `OVERFULL`. A sheet's empty rows are passed over."""
+        row, width = self.header_row + 1, len(self.columns)
+        for block in self.read():
+            cells, spare = block[:, :width], block[:, width:]
+            cells.columns = self.columns
+            chunk = cells.with_columns(
+                pl.int_range(row, row + block.height).alias(ROW), _is_filled(spare).alias(OVERFULL)
+            )
+            row += block.height
+            if self.header_row and not (filled := _is_filled(block)).all():
+                chunk = chunk.filter(filled)
+            if chunk.height:
+                yield chunk
+
+    def style(self, chunk: pl.DataFrame) -> Style:
+        """How numbers and dates are written, by the settings and the given rows."""
+        return Style.of(chunk.drop(ROW, OVERFULL), self.options, self.separator)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.encoding != "cp1252" or self.options.encoding:
+            return ()
+        return (
+            f"{self.name} was read as Windows-1252 text. If accented letters look wrong, "
+            "name its encoding with the setting encoding.",
+        )
+
+
+def _is_filled(block: pl.DataFrame) -> pl.Series | pl.Expr:
+    if not block.width:
+        return pl.lit(False)
+    filled = pl.repeat(False, block.height, eager=True)
+    for column in block:
+        if column.null_count() < block.height:
+            filled |= column.str.contains(r"\S").fill_null(False)
+            if filled.all():
+                break
+    return filled
+
+
+def open_table(
+    source: TableSource, options: ReadingOptions | None = None, expected: Collection[str] = ()
+) -> Table:
+    """`expected` names help to find the sheet, the separator and the header."""
+    options = options or ReadingOptions()
+    if isinstance(source, Upload):
+        table = _open_file(source.name, partial(BytesIO, source.content), options, expected)
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source)
+        table = _open_file(path.name, partial(_open_path, path), options, expected)
+    else:
+        table = _open_frame(source, options)
+    if not any(name.strip() for name in table.header):
+        raise DataError(f"{table.name} is empty: it has no row of column names.")
+    return table
+
+
+def _open_path(path: Path) -> BinaryIO:
+    if path.exists() and not path.is_file():
+        raise DataError(f"Cannot read {path}: it is a folder or a pipe. Give a file.")
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _open_file(
+    name: str,
+    open_bytes: Callable[[], BinaryIO],
+    options: ReadingOptions,
+    expected: Collection[str],
+) -> Table:
+    with open_bytes() as file:
+        signature = file.read(4)
+    if signature == b"PAR1":
+        return _open_parquet(name, open_bytes, options)
+    if signature == b"\xd0\xcf\x11\xe0":
+        raise DataError(
+            f"{name} is an old (xls) or password-protected workbook. Save it as plain xlsx or CSV."
+        )
+    if signature == b"PK\x03\x04":
+        from prognosa.cohort.formats.workbook import read_sheet
+
+        with open_bytes() as file:
+            header, cells = read_sheet(file.read(), name, expected, options)
+        return Table(name, header.names, partial(_slices, cells), options, header.row)
+    text = TextFile.of(name, open_bytes, options.encoding)
+    separator, header = text.find_layout(expected, options)
+    blocks = partial(text.blocks, separator, header)
+    return Table(name, header.names, blocks, options, header.row, separator, text.encoding)
+
+
+def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return frame.iter_slices(_CHUNK_ROWS)
+
+
+def _open_parquet(name: str, open_bytes: Callable[[], BinaryIO], options: ReadingOptions) -> Table:
+    def rows(first: int, count: int) -> pl.DataFrame:
+        try:
+            with open_bytes() as file:
+                return pl.scan_parquet(file).slice(first, count).collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise DataError(f"{name} is a damaged Parquet file. Export it again.") from None
+
+    def read() -> Iterator[pl.DataFrame]:
+        first = 0
+        while (block := rows(first, _CHUNK_ROWS * 20 // max(len(header), 20))).height:
+            first += block.height
+            yield block
+
+    header = tuple(rows(0, 0).columns)
+    check_width(len(header), name)
+    return Table(name, header, read, options)
+
+
+def _open_frame(source: Any, options: ReadingOptions) -> Table:
+    header: Sequence[str]
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.lazy().collect()
+        header = frame.columns
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        header = [str(name) for name in source.columns]
+        frame = from_pandas(source, distinct_names(header))
+    else:
+        raise DataError(
+            f"A table is a path, or a pandas or Polars frame, not a {type(source).__name__}."
+        )
+    return Table("The frame", tuple(header), partial(_slices, frame), options)
