@@ -1,0 +1,1 @@
+"""The illness-death model: relapse, death without relapse, and death after relapse."""

@@ -1,0 +1,43 @@
+"""A cohort's time at risk of each transition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.cohort.cohort import HALF_DAY, Cohort, Relapses
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Spans at risk, on the transition's own clock."""
+
+    patient: Ints
+    start: Floats
+    stop: Floats
+    event: Bools
+
+
+def _at_risk(patient: Ints, start: Floats, stop: Floats, event: Bools) -> Episodes:
+    stop = np.where(event & (stop == start), stop + HALF_DAY, stop)
+    kept = stop > start
+    return Episodes(patient[kept], start[kept], stop[kept], event[kept])
+
+
+def until_relapse(relapses: Relapses, first: Floats) -> Episodes:
+    """The spans in which relapses were recorded, up to her `first` (NaN without one)."""
+    relapse = first[relapses.span_patient]
+    stop = np.fmin(relapses.span_stop, relapse)
+    return _at_risk(relapses.span_patient, relapses.span_start, stop, stop == relapse)
+
+
+def until_death_without_relapse(cohort: Cohort, first: Floats) -> Episodes:
+    died = cohort.death & np.isnan(first)
+    return _at_risk(np.arange(len(cohort)), cohort.entry, np.fmin(cohort.time, first), died)
+
+
+def after_relapse(cohort: Cohort, first: Floats) -> Episodes:
+    """The clock starts again at her relapse."""
+    patient = np.flatnonzero(~np.isnan(first))
+    stop = (cohort.time - first)[patient]
+    return _at_risk(patient, np.zeros(len(stop)), stop, cohort.death[patient])

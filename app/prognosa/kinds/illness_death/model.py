@@ -1,0 +1,162 @@
+"""Predictions of the illness-death model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.bundle.terms import Values, design_matrix
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.illness_death.parameters import Parameters
+from prognosa.kinds.illness_death.paths import Paths
+from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+
+SINCE_RELAPSE_AT_END = "years_from_first_relapse_to_end"  # for cautions
+_WINDOWS_AT_ONCE = 512  # so that the powers at their nodes stay in the processor's cache
+_PATIENTS_AT_ONCE = 32_768
+
+
+def _diagonal_blocks(blocks: list[Floats]) -> Floats:
+    whole = np.zeros(np.sum([block.shape for block in blocks], axis=0))
+    row = column = 0
+    for block in blocks:
+        whole[row : row + len(block), column : column + block.shape[1]] = block
+        row, column = row + len(block), column + block.shape[1]
+    return whole
+
+
+@dataclass(frozen=True)
+class _Stacked:
+    """The three transitions as one set of matrices, which makes a third as many array calls."""
+
+    means: Floats
+    columns: Ints
+    profiles: Floats
+    effects: Floats  # [design column, log weight]
+    to_polynomials: Floats  # [weight, coefficient]
+    covariance: Floats
+
+    @classmethod
+    def of(cls, parameters: Parameters) -> Self:
+        basis, transitions = parameters.basis, parameters.transitions
+        layouts = [transition.effects.layout(basis) for transition in transitions]
+        columns = np.concatenate([layout.columns for layout in layouts])
+        profiles = _diagonal_blocks([layout.profiles for layout in layouts])
+        estimates = np.concatenate([transition.estimates for transition in transitions])
+        each_column = np.eye(len(parameters.terms) + 1)[:, columns]
+        integrals, none = basis.integrals, np.zeros_like(basis.integrals)
+        return cls(
+            np.array(parameters.means),
+            columns,
+            profiles,
+            (each_column * estimates[: len(columns)]) @ profiles,
+            np.block(
+                [
+                    [integrals, basis.hazards, none],
+                    [integrals, none, none],
+                    [none, none, integrals],
+                ]
+            ),
+            _diagonal_blocks([np.array(transition.covariance) for transition in transitions]),
+        )
+
+    def weights(self, design: Floats) -> Floats:
+        return np.exp(np.minimum(design @ self.effects, 50))
+
+    def polynomials(self, weights: Floats) -> Floats:
+        return (weights @ self.to_polynomials).reshape(len(weights), 3, -1)
+
+    def standard_error(self, design: Floats, weights: Floats, gradient: Floats) -> Floats:
+        """The delta method, by the chain rule from polynomials to weights to parameters."""
+        patients, windows, width = gradient.shape
+        flat, coefficients = gradient.reshape(-1, width), self.to_polynomials.shape[1]
+        by_weight = (flat[:, :coefficients] @ self.to_polynomials.T).reshape(patients, windows, -1)
+        by_weight *= weights[:, None]
+        slopes = (by_weight.reshape(len(flat), -1) @ self.profiles.T).reshape(patients, windows, -1)
+        slopes *= design[:, None, self.columns]
+        full = np.concatenate([slopes.reshape(len(flat), -1), flat[:, coefficients:]], axis=1)
+        variance = np.vecdot(full @ self.covariance, full)
+        return np.sqrt(np.maximum(variance, 0)).reshape(patients, windows)
+
+
+def _blocks(chosen: Bools, size: int) -> Iterator[Ints]:
+    (rows,) = chosen.nonzero()
+    return (rows[first : first + size] for first in range(0, len(rows), size))
+
+
+class IllnessDeathModel(RiskModel):
+    kind: Literal["illness-death"]
+    parameters: Parameters
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope("first", self.parameters.follow_up_years)
+
+    @cached_property
+    def _stacked(self) -> _Stacked:
+        return _Stacked.of(self.parameters)
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return Paths(self.parameters)
+
+    def _design(self, patients: Patients) -> Floats:
+        terms, size = self.parameters.terms, len(patients)
+        design = np.ones((size, len(terms) + 1))
+        design[:, 1:] = design_matrix(terms, patients.values, size) - self._stacked.means
+        return design
+
+    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        value, error = np.empty(horizons.shape), np.empty(horizons.shape)
+        if len(patients) <= _PATIENTS_AT_ONCE:
+            self._fill(patients, horizons, value, error if se else None)
+        else:
+            for first in range(0, len(patients), _PATIENTS_AT_ONCE):
+                rows = slice(first, first + _PATIENTS_AT_ONCE)
+                self._fill(
+                    patients.take(rows), horizons[rows], value[rows], error[rows] if se else None
+                )
+        return WindowHazard(np.maximum(value, 0), error if se else None)
+
+    def _fill(
+        self, patients: Patients, horizons: Floats, value: Floats, error: Floats | None
+    ) -> None:
+        history, stacked, paths = patients.history, self._stacked, self._paths
+        assert history is not None
+        designs, now, slopes = self._design(patients), patients["at_years"], error is not None
+        relapsed, size = history.count > 0, max(_WINDOWS_AT_ONCE // horizons.shape[1], 1)
+        for chosen in (relapsed, history.known ^ relapsed, ~history.known):
+            for rows in _blocks(chosen, size):
+                design = designs[rows]
+                weights = stacked.weights(design)
+                polynomials, window = stacked.polynomials(weights), (now[rows], horizons[rows])
+                if chosen is relapsed:
+                    hazard = paths.relapsed(polynomials, history.first[rows], *window, slopes)
+                elif history.known[rows[0]]:
+                    hazard = paths.relapse_free(polynomials, *window, slopes)
+                else:
+                    hazard = paths.unknown(polynomials, *window, slopes)
+                value[rows] = hazard.value
+                if error is not None and hazard.gradient is not None:
+                    error[rows] = stacked.standard_error(design, weights, hazard.gradient)
+
+    def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
+        history, stacked = patients.history, self._stacked
+        assert history is not None
+        free = history.known & (history.count == 0)
+        if not free.any():
+            return None
+        designs, figures = self._design(patients), np.full((2, len(patients)), np.nan)
+        for rows in _blocks(free, _WINDOWS_AT_ONCE):
+            polynomials = stacked.polynomials(stacked.weights(designs[rows]))
+            window = patients["at_years"][rows], patients["horizon_years"][rows]
+            figures[:, rows] = self._paths.outlook(polynomials, *window)
+        return figures[0], figures[1]
+
+    def caution_values(self, patients: Patients) -> Values:
+        values = super().caution_values(patients)
+        end = patients["at_years"] + patients["horizon_years"]
+        return {**values, SINCE_RELAPSE_AT_END: end - values["first_relapse_years"]}

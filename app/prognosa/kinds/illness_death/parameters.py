@@ -1,0 +1,90 @@
+"""What an illness-death bundle stores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+
+from prognosa.arrays import Floats, Ints
+from prognosa.bundle.terms import Power, Term
+from prognosa.kinds.illness_death.basis import TimeBasis
+from prognosa.schema import Frozen
+
+HIGHEST_DEGREE = 16  # beyond it, the quadrature's nodes could not follow the hazards
+TIME_TO_RELAPSE = "years to relapse"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How parameters act on a patient's log weights, of which there is one per basis function.
+
+    Parameter p adds itself, times her value in `columns[p]`, times the row `profiles[p]`.
+    The design's column 0 is all ones, and the terms follow.
+    """
+
+    columns: Ints
+    profiles: Floats
+
+    def log_weights(self, design: Floats, estimates: Floats) -> Floats:
+        return (design[:, self.columns] * estimates) @ self.profiles
+
+
+class Effects(Frozen):
+    """The terms of one transition, by their positions in the model's list."""
+
+    lasting: tuple[NonNegativeInt, ...]
+    fading: tuple[NonNegativeInt, ...]  # a further effect at first, which halves every half-life
+    half_life_years: PositiveFloat
+
+    def layout(self, basis: TimeBasis, further: tuple[int, ...] = ()) -> Layout:
+        """The baseline's log weights, then `lasting`, `fading` and `further` lasting terms."""
+        terms = (*self.lasting, *self.fading, *further)
+        level, fade = np.ones(basis.size), 0.5 ** (basis.peaks / self.half_life_years)
+        shapes = [level] * len(self.lasting) + [fade] * len(self.fading) + [level] * len(further)
+        columns = np.array([0] * basis.size + [term + 1 for term in terms])
+        return Layout(columns, np.vstack([np.eye(basis.size), *shapes]))
+
+
+class Transition(Frozen):
+    effects: Effects
+    estimates: tuple[float, ...]  # in the layout's order; after relapse, time to relapse is last
+    covariance: tuple[tuple[float, ...], ...]
+
+
+class Parameters(Frozen):
+    terms: tuple[Term, ...]
+    means: tuple[float, ...]
+    time_to_relapse: tuple[Power, ...]
+    time_to_relapse_means: tuple[float, ...]
+    degree: int = Field(ge=0, le=HIGHEST_DEGREE)
+    end_years: PositiveFloat
+    follow_up_years: PositiveFloat
+    relapse: Transition
+    death_without_relapse: Transition
+    death_after_relapse: Transition
+
+    @property
+    def transitions(self) -> tuple[Transition, Transition, Transition]:
+        return self.relapse, self.death_without_relapse, self.death_after_relapse
+
+    @cached_property
+    def basis(self) -> TimeBasis:
+        return TimeBasis(self.end_years, self.degree)
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        timing = len(self.time_to_relapse)
+        if (len(self.means), len(self.time_to_relapse_means)) != (len(self.terms), timing):
+            raise ValueError("each term needs one mean")
+        if self.follow_up_years > self.end_years:
+            raise ValueError("follow_up_years is past end_years")
+        for transition, further in zip(self.transitions, (0, 0, timing), strict=True):
+            used = transition.effects.lasting + transition.effects.fading
+            if max(used, default=-1) >= len(self.terms):
+                raise ValueError("a transition names a term that the model lacks")
+            size, covariance = self.basis.size + len(used) + further, transition.covariance
+            if {len(transition.estimates), len(covariance), *map(len, covariance)} != {size}:
+                raise ValueError(f"a transition needs {size} estimates, and their covariance")
+        return self
