@@ -39,10 +39,14 @@ def r_squared(outcomes: Outcomes, risk: Floats) -> Measured:
     return Measured(1 - ratio, (ratio * on_null - model.influence) / null)
 
 
+def observed_risk(outcomes: Outcomes, cause: Bools | None = None) -> Measured:
+    """Kaplan-Meier's or, for one `cause` among competing ones, Aalen and Johansen's."""
+    return outcomes.risk if cause is None else outcomes.mean(outcomes.cases & cause)
+
+
 def observed_expected(outcomes: Outcomes, risk: Floats, cause: Bools | None = None) -> Measured:
-    """The Kaplan-Meier risk, or the Aalen-Johansen risk of one `cause`, over the mean predicted."""
-    observed = outcomes.risk if cause is None else outcomes.mean(outcomes.cases & cause)
-    expected = float(risk.mean())
+    """The observed risk over the mean predicted risk."""
+    observed, expected = observed_risk(outcomes, cause), float(risk.mean())
     if expected <= 0:
         raise DataError("Observed/expected cannot be estimated: every predicted risk is 0.")
     ratio = observed.value / expected
@@ -64,7 +68,9 @@ def auc(outcomes: Outcomes, score: Floats, cause: Bools | None = None) -> Measur
     standard error is DeLong's, and `minus` is DeLong's test.
     """
     cases = outcomes.cases if cause is None else outcomes.cases & cause
-    require_contrast(outcomes if cause is None else replace(outcomes, event=cases), "The AUC")
+    require_contrast(outcomes, "The AUC")
+    if not cases.any():
+        raise DataError("The AUC for one cause cannot be estimated: no event had that cause.")
     controls = (outcomes.cases | outcomes.controls) & ~cases
     case_weights, control_weights = outcomes.weights * cases, outcomes.weights * controls
     rank = np.unique(score, return_inverse=True)[1]

@@ -8,6 +8,7 @@ import numpy as np
 
 from prognosa.arrays import Bools, Floats, Ints
 from prognosa.errors import DataError
+from prognosa.stats.cox import RiskSets
 from prognosa.stats.kaplan_meier import KaplanMeier, kaplan_meier
 from prognosa.validation.measures.estimate import Measured
 
@@ -62,6 +63,11 @@ class Outcomes:
     def place(self) -> Ints:
         """Each patient's place among the curve's times."""
         return np.unique(self._window_time, return_inverse=True)[1]
+
+    @cached_property
+    def risk_sets(self) -> RiskSets:
+        """For a Cox fit on follow-up cut at the horizon."""
+        return RiskSets.of(np.minimum(self.time, self.horizon), self.cases)
 
     @cached_property
     def uncensored(self) -> Floats:

@@ -1,0 +1,112 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from prognosa.cli.resampling_options import DaskOption, FoldsOption, SeedOption, WorkersOption
+
+
+def command(
+    models: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL...", help="Ids, bundles or recipes, to judge side by side."),
+    ],
+    horizon: Annotated[
+        str, typer.Option(metavar="YEARS", help="How far to look ahead, such as 3,5.")
+    ],
+    cohort: Annotated[
+        Path | None,
+        typer.Option(metavar="COHORT.toml", help="The patients. A recipe brings its own."),
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="YEARS",
+            help="When predictions are made, such as 2,5. By default 1,3,5 where a model uses "
+            "relapses and follow-up allows, and otherwise 0.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="REPORT.html", help="Write a report.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    data: Annotated[
+        Path | None, typer.Option(help="A cohort file to use in place of the description's.")
+    ] = None,
+    subgroup: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN[=LIMITS]",
+            help="A further subgroup, or a number's bands, such as age=40,50,70. Repeatable.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="What to call the cohort. By default, its file's name.")
+    ] = None,
+    attach: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="BUNDLE.json",
+            help="Write the model here, with this validation in its card. May be its own file.",
+        ),
+    ] = None,
+    folds: FoldsOption = 5,
+    bootstraps: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Samples for a recipe's optimism; 0 for none.")
+    ] = 200,
+    seed: SeedOption = 0,
+    workers: WorkersOption = 1,
+    dask: DaskOption = None,
+) -> None:
+    """Find out how well models predict for a cohort."""
+    from prognosa.bundle.model import Model
+    from prognosa.cli.fit_summary import print_left_out
+    from prognosa.cli.numbers import parse_numbers
+    from prognosa.cli.validation_summary import print_validation
+    from prognosa.errors import DataError
+    from prognosa.files import check_output
+    from prognosa.kinds.storage import save_model
+    from prognosa.validation.attachment import attach_validation
+    from prognosa.validation.entrants import choose_description, load_sources
+    from prognosa.validation.resampling import Workers
+    from prognosa.validation.study import validate
+
+    sources = load_sources(models)
+    description = choose_description(cohort, sources)
+    inputs = cohort, data, Path(description.file) if description.file else None
+    if output:
+        check_output(output, *inputs, *map(Path, models))
+    if attach:
+        check_output(attach, *inputs)
+        if len(sources) > 1 or not isinstance(sources[0], Model):
+            raise DataError("--attach takes one bundle, with no other model or recipe beside it.")
+        if output and output.resolve() == attach.resolve():
+            raise DataError("The report and the bundle need different file names.")
+    bands = (text.partition("=") for text in subgroup or ())
+    validation = validate(
+        sources,
+        description,
+        horizon=parse_numbers(horizon, "--horizon"),
+        at=None if at is None else parse_numbers(at, "--at"),
+        data=data,
+        subgroups={
+            column.strip(): parse_numbers(limits, "--subgroup") if limits else ()
+            for column, _, limits in bands
+        },
+        name=name,
+        folds=folds,
+        bootstraps=bootstraps,
+        seed=seed,
+        workers=Workers(workers, dask, progress=True),
+    )
+    print_left_out(validation.left_out)
+    if as_json:
+        typer.echo(validation.to_json())
+    else:
+        print_validation(validation)
+    if output:
+        validation.save_report(output)
+        typer.echo(f"Wrote {output}.", err=True)
+    if attach and isinstance(sources[0], Model):
+        save_model(attach_validation(sources[0], validation), attach)
+        typer.echo(f"Wrote {attach}.", err=True)

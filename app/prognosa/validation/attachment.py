@@ -1,0 +1,45 @@
+"""Keeping a validation in a model's card."""
+
+from prognosa.bundle.model import Model
+from prognosa.bundle.validation_record import CalibrationPoint, ValidationRecord, ValidationRow
+from prognosa.errors import DataError
+from prognosa.validation.results import Result, Validation
+
+
+def _row(result: Result) -> ValidationRow:
+    points = [
+        CalibrationPoint(
+            predicted=round(band.predicted, 4),
+            observed=round(band.observed.estimate, 4),
+            lower=round(band.observed.lower or 0, 4),
+            upper=round(band.observed.upper or 0, 4),
+        )
+        for band in result.deciles
+        if band.observed
+    ]
+    figures = result.model_dump(include={"r2", "auc", "observed_expected"}, exclude_none=True)
+    return ValidationRow(
+        **result.model_dump(include={"at_years", "horizon_years", "patients"}),
+        **{name: round(value, 4) for name, value in figures.items()},
+        deaths=result.events,
+        calibration=points,
+    )
+
+
+def attach_validation(model: Model, validation: Validation) -> Model:
+    """The model with this in its card, in place of an earlier one on a cohort of the same name."""
+    if any(each.model_hash != model.hash or each.cross_validation for each in validation.models):
+        raise DataError(
+            f"Only a validation of the bundle {model.id} alone can go into its card. "
+            "Validate it without other models or recipes."
+        )
+    # Of a bundle's several scores, the rows are the first one's; the findings speak of all.
+    own = [row for row in validation.results if row.model == validation.models[0].name]
+    record = ValidationRecord(
+        cohort=validation.cohort,
+        patients=validation.patients,
+        findings=validation.findings,
+        rows=[_row(result) for result in own if not result.reason],
+    )
+    records = {each.cohort: each for each in (*model.card.validation, record)}
+    return model.revised(card=model.card.revised(validation=tuple(records.values())))

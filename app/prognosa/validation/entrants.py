@@ -1,0 +1,136 @@
+"""The models and recipes of a validation, and the one cohort on which all are judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prognosa.bundle.model import Model
+from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.description import CohortDescription, load_description
+from prognosa.cohort.read import read_cohort
+from prognosa.cohort.table import TableSource
+from prognosa.errors import DataError
+from prognosa.inputs.declared import ChoiceInput, Covariate
+from prognosa.kinds.fitting import Fitting, prepare
+from prognosa.kinds.recipe import Recipe, load_recipe
+from prognosa.kinds.storage import load_model
+from prognosa.validation.subgroups import MOST_LEVELS, Grouping, grouping_of
+
+Source = Model | Recipe | str | Path
+MOST_MODELS = 7  # as many as the report's charts can tell apart
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    source: Model | Fitting
+    cohort: Cohort  # the shared patients, with the inputs as this one declares them
+
+
+@dataclass(frozen=True)
+class Field:
+    entrants: list[Entrant]
+    cohort: Cohort
+    groupings: list[Grouping]
+
+
+def load_sources(sources: Source | Sequence[Source]) -> list[Model | Recipe]:
+    """A path that ends in .toml is a recipe."""
+    listed = [sources] if isinstance(sources, Source) else sources
+    if not 1 <= len(listed) <= MOST_MODELS:
+        raise DataError(f"Give from 1 to {MOST_MODELS} models to validate.")
+
+    def load(source: Source) -> Model | Recipe:
+        if isinstance(source, Model | Recipe):
+            return source
+        return load_recipe(source) if Path(source).suffix.lower() == ".toml" else load_model(source)
+
+    return [load(source) for source in listed]
+
+
+def choose_description(
+    given: CohortDescription | str | Path | None, sources: Sequence[Model | Recipe]
+) -> CohortDescription:
+    if given is not None:
+        return given if isinstance(given, CohortDescription) else load_description(given)
+    own = [source.cohort for source in sources if isinstance(source, Recipe)]
+    if not own:
+        raise DataError("Name the patients to validate on, with --cohort COHORT.toml.")
+    if any(description != own[0] for description in own):
+        raise DataError("The recipes describe different cohorts. Choose one with --cohort.")
+    return own[0]
+
+
+def _names(sources: Sequence[Model | Recipe]) -> list[str]:
+    """Ids, numbered from the second where two share one, as a model and its refit may."""
+    ids = [source.id for source in sources]
+    repeats = [ids[: place + 1].count(name) for place, name in enumerate(ids)]
+    return [name if n == 1 else f"{name} ({n})" for name, n in zip(ids, repeats, strict=True)]
+
+
+def _reading(declared: Covariate) -> object:
+    """What decides how a column is read, and which rows are refused."""
+    return declared.model_dump(exclude={"name", "label", "hint", "section", "unit"})
+
+
+def _column_for(declared: Covariate, model: str, wanted: dict[str, Covariate]) -> str:
+    """Models may declare one input differently, so each declaration gets a column of its own."""
+    for key, other in wanted.items():
+        if other.name == declared.name and _reading(other) == _reading(declared):
+            return key
+    key = f"{declared.name} (for {model})" if declared.name in wanted else declared.name
+    wanted[key] = declared
+    return key
+
+
+def _groupings(
+    cohort: Cohort, inputs: Sequence[str], asked: Mapping[str, Sequence[float]]
+) -> list[Grouping]:
+    found = []
+    for name in dict.fromkeys((*asked, *inputs)):
+        declared = cohort.inputs[name]
+        if isinstance(declared, ChoiceInput) and len(declared.levels) > MOST_LEVELS:
+            if name not in asked:
+                continue
+            raise DataError(f"The subgroup {name} has more than {MOST_LEVELS} levels. Merge some.")
+        grouping = grouping_of(declared, cohort.values[name], asked.get(name, ()))
+        if name in asked or grouping.level.min() < grouping.level.max():
+            found.append(grouping)
+    return found
+
+
+def read_field(
+    sources: Sequence[Model | Recipe],
+    description: CohortDescription,
+    data: TableSource | None,
+    subgroups: Mapping[str, Sequence[float]],
+) -> Field:
+    """A patient whom any of the models cannot take is left out for all of them."""
+    names = _names(sources)
+    ready = [
+        prepare(source.revised(cohort=description), data) if isinstance(source, Recipe) else source
+        for source in sources
+    ]
+    wanted: dict[str, Covariate] = {}
+    columns = []
+    for name, source in zip(names, ready, strict=True):
+        inputs = source.cohort.inputs.values() if isinstance(source, Fitting) else source.inputs
+        columns.append({_column_for(declared, name, wanted): declared for declared in inputs})
+    twins = {
+        key: description.inputs.get(declared.name, declared.name)
+        for key, declared in wanted.items()
+        if key != declared.name
+    }
+    cohort = read_cohort(
+        description.revised(inputs=description.inputs | twins),
+        dict.fromkeys(subgroups) | {key: each.revised(name=key) for key, each in wanted.items()},
+        data,
+    )
+    entrants = []
+    for name, source, own in zip(names, ready, columns, strict=True):
+        values = {declared.name: cohort.values[key] for key, declared in own.items()}
+        view = replace(cohort, inputs={each.name: each for each in own.values()}, values=values)
+        entrants.append(Entrant(name, source, view))
+    return Field(
+        entrants, cohort, _groupings(cohort, [k for k in wanted if k not in twins], subgroups)
+    )

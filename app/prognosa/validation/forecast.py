@@ -1,0 +1,168 @@
+"""Every kind of model as validation sees it: what it refuses, and what it predicts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.bundle.model import Model
+from prognosa.bundle.terms import Values
+from prognosa.errors import DataError
+from prognosa.inputs.declared import NumberInput
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.predict.model import PredictModel
+from prognosa.kinds.risk import RiskModel
+from prognosa.kinds.score.model import ScoreModel
+from prognosa.kinds.score.parameters import Score
+from prognosa.validation.moment import Moment
+
+# Each is (patient, horizon). "all" is the risk of the event or, from a score, its order alone.
+# PREDICT adds each cause of death, and a score with groups adds "group": 0 is the lowest risk.
+Forecast = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Forecaster(ABC):
+    name: str
+    model: Model
+    gives_risk: bool = field(default=True, kw_only=True)
+    uses_history: bool = field(default=False, kw_only=True)
+    groups: tuple[str, ...] = field(default=(), kw_only=True)
+    adjustments: dict[str, int] = field(default_factory=dict, kw_only=True)  # patients, by reason
+
+    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
+        """Each reason with whom it applies to: a mask, or one answer for everyone."""
+        yield from ()
+
+    def accepts(self, moment: Moment, horizon: float) -> bool:
+        return not any(np.any(rows) for _, rows in self.refusals(moment, horizon))
+
+    @abstractmethod
+    def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast: ...
+
+    def at_horizon(self, moment: Moment, horizon: float) -> Forecast:
+        return {name: each[:, 0] for name, each in self.forecast(moment, [horizon]).items()}
+
+
+@dataclass(frozen=True)
+class _OfRisk(Forecaster):
+    model: RiskModel
+    patients: Patients
+
+    def _asked(self, moment: Moment, horizon: float) -> Patients:
+        timing = {"at_years": moment.now, "horizon_years": np.full(len(moment), float(horizon))}
+        values = {**self.patients.take(moment.rows).values, **timing}
+        return Patients(values, moment.history if self.uses_history else None)
+
+    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
+        asked = self._asked(moment, horizon)
+        words = {"at_years": "the prediction time", "horizon_years": "the horizon"}
+        for refusal in self.model.refusals(asked):
+            problem = refusal.problem
+            yield f"{words.get(problem.field, problem.field)} {problem.message}", refusal.rows
+        for declared in self.model.request_inputs:
+            if declared.name in words and isinstance(declared, NumberInput):
+                span = f"from {declared.minimum:g} to {declared.maximum:g} years"
+                yield (
+                    f"{words[declared.name]} must be {span}",
+                    ~declared.accepts(asked[declared.name]),
+                )
+
+    def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
+        windows = np.tile(np.asarray(horizons, dtype=float), (len(moment), 1))
+        asked = self._asked(moment, max(horizons))
+        return {"all": self.model.death_hazard(asked, windows, se=False).risk}
+
+
+@dataclass(frozen=True)
+class _OfPredict(Forecaster):
+    model: PredictModel
+    patients: Patients
+
+    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
+        if moment.at_years is None:
+            yield "it does not predict from the date of a relapse", True
+            return
+        last = self.model.parameters.last_year
+        yield "it counts in whole years", bool(moment.at_years % 1 or horizon % 1)
+        yield (
+            f"it looks no further than {last} years from surgery",
+            moment.at_years + horizon > last,
+        )
+
+    def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
+        assert moment.at_years is not None
+        found = self.model.outcomes(
+            self.patients.take(moment.rows).with_values(years_survived=moment.now)
+        )
+        years = [round(moment.at_years + horizon) - 1 for horizon in horizons]
+        return {
+            "all": 1 - found.survival[:, years],
+            "cancer": found.death_breast_cancer[:, years],
+            "other": found.death_other[:, years],
+        }
+
+
+@dataclass(frozen=True)
+class _OfScore(Forecaster):
+    score: Score
+    value: Floats
+
+    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
+        yield "it does not predict from the date of a relapse", moment.at_years is None
+
+    def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
+        value = np.tile(self.value[moment.rows, None], len(horizons))
+        found = {"all": value if self.score.higher_is_worse else -value}
+        return (
+            found | {"group": self.score.risk_rank(value).astype(float)} if self.groups else found
+        )
+
+
+@dataclass(frozen=True)
+class CrossFitted(Forecaster):
+    """Each patient's prediction comes from the model that was fitted without her fold."""
+
+    parts: Sequence[Forecaster]
+    fold: Ints
+
+    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
+        for part in self.parts:
+            yield from part.refusals(moment, horizon)
+
+    def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
+        joined: Forecast = {}
+        folds = self.fold[moment.rows]
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            for name, values in self.parts[fold].forecast(moment.take(rows), horizons).items():
+                joined.setdefault(name, np.zeros((len(moment), len(horizons))))[rows] = values
+        return joined
+
+
+def forecasters(model: Model, name: str, values: Values, size: int) -> list[Forecaster]:
+    """One for a model, or one for each score of its bundle. `values` are the whole cohort's."""
+    patients = Patients({"at_years": np.zeros(size), **values})
+    match model:
+        case RiskModel():
+            used = model.scope.relapses_used != "none"
+            return [_OfRisk(name, model, patients, uses_history=used)]
+        case PredictModel():
+            mended, counts = model.without_inapplicable(patients)
+            return [_OfPredict(name, model, mended, adjustments=counts)]
+        case ScoreModel():
+            scores = model.parameters.scores
+            return [
+                _OfScore(
+                    name if len(scores) == 1 else f"{name}: {score.name}",
+                    model,
+                    score,
+                    score.value(values),
+                    gives_risk=False,
+                    groups=tuple(group.label for group in score.groups_by_risk),
+                )
+                for score in scores
+            ]
+    raise DataError(f"A model of the kind {model.kind} cannot be validated.")

@@ -1,0 +1,46 @@
+"""Decision curves (Vickers et al. 2008): what acting on a prediction would gain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prognosa.arrays import Floats
+from prognosa.schema import Frozen
+from prognosa.validation.measures.outcomes import Outcomes
+
+THRESHOLDS = tuple(percent / 100 for percent in (*range(1, 20), *range(20, 100, 5)))
+
+
+class DecisionCurve(Frozen):
+    """None where nobody above the threshold was followed to the horizon."""
+
+    thresholds: tuple[float, ...]
+    net_benefit: tuple[float | None, ...]
+    treat_all: tuple[float, ...]
+
+
+def net_benefit(treated_share: float, their_risk: float, threshold: float) -> float:
+    """True positives per patient, less false positives weighted by the threshold's odds."""
+    return treated_share * (their_risk - (1 - their_risk) * threshold / (1 - threshold))
+
+
+def decision_curve(
+    outcomes: Outcomes, risk: Floats, thresholds: Sequence[float] = THRESHOLDS
+) -> DecisionCurve:
+    """Those above a threshold are treated, and their risk is their own Kaplan-Meier estimate."""
+    by_time = np.argsort(outcomes.time)
+    time, cases, risk = outcomes.time[by_time], outcomes.cases[by_time], risk[by_time]
+
+    def benefit(threshold: float) -> float | None:
+        rows = np.flatnonzero(risk > threshold)
+        treated = Outcomes(time[rows], cases[rows], outcomes.horizon)
+        if not treated.is_followed:
+            return None if len(rows) else 0
+        their_risk = 1 - float(treated.curve.at(outcomes.horizon))
+        return net_benefit(len(rows) / len(risk), their_risk, threshold)
+
+    return DecisionCurve(
+        thresholds=thresholds,
+        net_benefit=[benefit(threshold) for threshold in thresholds],
+        treat_all=[net_benefit(1, outcomes.risk.value, threshold) for threshold in thresholds],
+    )

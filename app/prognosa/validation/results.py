@@ -1,0 +1,220 @@
+"""What a validation finds. `--json`, the terminal and the report all show these figures."""
+
+from pathlib import Path
+from typing import Literal
+
+from prognosa.cohort.cohort import LeftOut
+from prognosa.schema import Frozen
+from prognosa.stats.kaplan_meier import Median
+from prognosa.validation.measures.calibration import EventCount, GoodnessOfFit, RiskBand
+from prognosa.validation.measures.decision import DecisionCurve
+from prognosa.validation.measures.estimate import Difference, Estimate
+from prognosa.validation.measures.separation import LogRank
+from prognosa.validation.measures.smooth_calibration import SmoothCurve
+
+Cause = Literal["all", "cancer", "other"]
+
+MEASURE_LABELS = {
+    "brier": "Brier score",
+    "r2": "R\N{SUPERSCRIPT TWO}",
+    "auc": "AUC",
+    "harrell_c": "Harrell's C",
+    "uno_c": "Uno's C",
+    "observed_expected": "Observed/expected",
+    "calibration_slope": "Calibration slope",
+    "ici": "ICI",
+    "e50": "E50",
+    "e90": "E90",
+    "auc_cancer": "AUC, cancer deaths",
+}
+CAUSE_LABELS = {"all": "Any cause", "cancer": "Breast cancer", "other": "Other causes"}
+
+
+def years(count: float) -> str:
+    return f"{count:g} year{'' if count == 1 else 's'}"
+
+
+class Timed(Frozen):
+    at_years: float | None  # None: from each patient's own date of relapse
+    horizon_years: float
+
+    @property
+    def timing(self) -> tuple[float | None, float]:
+        return self.at_years, self.horizon_years
+
+    @property
+    def label(self) -> str:
+        if self.at_years is None:
+            return f"{years(self.horizon_years)} from relapse"
+        return f"{years(self.horizon_years)} from year {self.at_years:g}"
+
+
+class Window(Timed):
+    """The patients on whom every model is judged at one time and horizon."""
+
+    patients: int
+    events: int
+    followed: int  # free of the event at the horizon; the rest were censored earlier
+    left_out: dict[str, int]
+    observed: Estimate | None = None  # Kaplan-Meier's risk
+    null_brier: float | None = None  # of giving everyone that risk
+    reason: str | None = None  # why no model could be judged
+
+
+class Subgroup(Frozen):
+    variable: str
+    level: str
+    patients: int
+    reason: str | None = None  # why it has no figures
+    events: dict[Cause, EventCount] = {}
+    r2: Estimate | None = None
+    auc: Estimate | None = None
+
+
+class Histogram(Frozen):
+    edges: tuple[float, ...]
+    patients: tuple[int, ...]
+
+
+class Result(Timed):
+    """One model in one window. A measure is None where `reason` or `notes` says why."""
+
+    model: str
+    patients: int
+    events: int
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+    brier: float | None = None
+    r2: float | None = None
+    auc: float | None = None
+    harrell_c: float | None = None
+    uno_c: float | None = None
+    observed_expected: float | None = None
+    calibration_slope: float | None = None
+    ici: float | None = None
+    e50: float | None = None
+    e90: float | None = None
+    auc_cancer: float | None = None
+    intervals: dict[str, Estimate] = {}  # of each measure above
+    without_history: dict[str, Estimate] = {}
+    gain_from_history: dict[str, Difference] = {}
+    counts: dict[Cause, EventCount] = {}
+    quintile_tests: dict[Cause, GoodnessOfFit] = {}
+    deciles: tuple[RiskBand, ...] = ()
+    histogram: Histogram | None = None
+    smooth_curve: SmoothCurve | None = None
+    decision_curve: DecisionCurve | None = None
+    subgroups: tuple[Subgroup, ...] = ()
+
+
+class Comparison(Timed):
+    """`model` less `minus`, on the same patients."""
+
+    model: str
+    minus: str
+    measures: dict[str, Difference]
+
+
+class CurvePoint(Timed):
+    model: str
+    history_ignored: bool
+    brier: float
+    null_brier: float
+    r2: float
+
+
+class Curves(Frozen):
+    over_horizon: tuple[CurvePoint, ...] = ()
+    over_prediction_time: tuple[CurvePoint, ...] = ()
+
+
+class RiskGroup(Frozen):
+    label: str
+    patients: int
+    events: int
+    median_years: Median | None = None
+    years: tuple[float, ...] = ()  # an even grid, so that no step is a patient's own date
+    survival: tuple[float, ...] = ()
+    lower: tuple[float, ...] = ()
+    upper: tuple[float, ...] = ()
+
+
+class RiskGroups(Frozen):
+    """A score's groups, over all follow-up after `at_years`."""
+
+    model: str
+    at_years: float
+    groups: tuple[RiskGroup, ...]
+    log_rank: LogRank | None
+    harrell_c: Estimate | None
+    royston_d: Estimate | None
+    notes: tuple[str, ...]
+
+
+class Optimism(Timed):
+    model: str
+    measure: str
+    apparent: float
+    optimism: float
+    corrected: float
+    samples: int
+
+
+class ModelSummary(Frozen):
+    name: str
+    title: str
+    kind: str
+    model_hash: str
+    event: str
+    endpoint: str
+    gives_risk: bool
+    uses_history: bool
+    cross_validation: str | None  # for a recipe: how its predictions were made
+    not_applied: dict[str, int]  # patients with a recorded input that cannot apply, by reason
+
+
+class Validation(Frozen):
+    cohort: str
+    patients: int
+    events: int
+    relapses_recorded: bool
+    left_out: tuple[LeftOut, ...]
+    models: tuple[ModelSummary, ...]
+    findings: tuple[str, ...] = ()
+    main_window: Timed  # the one with most events, of those that most models answer
+    windows: tuple[Window, ...]
+    results: tuple[Result, ...]
+    from_relapse: tuple[Result, ...]
+    differences: tuple[Comparison, ...]
+    curves: Curves
+    risk_groups: tuple[RiskGroups, ...]
+    optimism: tuple[Optimism, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def event_word(self) -> str:
+        """The cohort's column may hold any event, so it is named only where the models agree."""
+        return "death" if all(model.event == "death" for model in self.models) else "event"
+
+    def answered(self, window: Timed) -> list[Result]:
+        every = *self.results, *self.from_relapse
+        return [result for result in every if result.timing == window.timing and not result.reason]
+
+    def remarks(self, window: Timed) -> list[str]:
+        """Why any figure of this window is missing."""
+        rows = [row for row in (*self.results, *self.from_relapse) if row.timing == window.timing]
+        notes = (f"{row.model}: {note}" for row in rows for note in row.notes)
+        return list(dict.fromkeys((*(row.reason for row in rows if row.reason), *notes)))
+
+    def window(self, timed: Timed) -> Window:
+        return next(window for window in self.windows if window.timing == timed.timing)
+
+    def to_json(self) -> str:
+        # Row numbers point at patients, so they stay in the terminal.
+        return self.model_dump_json(exclude={"left_out": {"__all__": {"rows"}}})
+
+    def save_report(self, path: str | Path) -> None:
+        """One self-contained HTML file."""
+        from prognosa.validation.report import save_report  # Matplotlib is slow to import
+
+        save_report(self, path)

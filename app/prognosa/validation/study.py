@@ -1,0 +1,177 @@
+"""A whole validation: models or recipes, one cohort, and every window asked for."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
+from prognosa.cohort.description import CohortDescription
+from prognosa.cohort.table import TableSource
+from prognosa.errors import DataError
+from prognosa.kinds.fitting import Fitting
+from prognosa.kinds.risk import RiskModel
+from prognosa.validation.assessment import Assessment, assess
+from prognosa.validation.curves import error_curves
+from prognosa.validation.entrants import Field, Source, choose_description, load_sources, read_field
+from prognosa.validation.findings import findings
+from prognosa.validation.forecast import CrossFitted, Forecaster, forecasters
+from prognosa.validation.internal import Refitter, bootstrap_optimism, cross_fit
+from prognosa.validation.moment import Moment
+from prognosa.validation.resampling import Plan, Workers
+from prognosa.validation.results import ModelSummary, Optimism, Timed, Validation
+from prognosa.validation.risk_groups import judge_groups
+
+MOST_WINDOWS = 100
+_USUAL_TIMES = (1.0, 3.0, 5.0)
+
+
+def _times(given: float | Iterable[float], what: str, *, zero: bool) -> list[float]:
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    if not listed or not all(
+        isinstance(time, Real) and math.isfinite(time) and (time >= 0 if zero else time > 0)
+        for time in listed
+    ):
+        raise DataError(
+            f"Each {what} must be a number of years, {'0 or more' if zero else 'above 0'}."
+        )
+    return sorted({float(time) + 0.0 for time in listed})
+
+
+def _follows_relapses(judged: Sequence[Forecaster], cohort: Cohort) -> bool:
+    return cohort.relapses is not None and any(each.uses_history for each in judged)
+
+
+def _default_times(judged: Sequence[Forecaster], cohort: Cohort, horizon: float) -> list[float]:
+    """Where history counts, those of years 1, 3 and 5 that suit all models; else the outset."""
+    risk_models = [each.model for each in judged if isinstance(each.model, RiskModel)]
+    outset = max((model.scope.earliest_at_years for model in risk_models), default=0)
+
+    def suits(time: float) -> bool:
+        moment = Moment.at(cohort, time)
+        followed = np.count_nonzero(moment.outcomes(horizon).controls) >= FEWEST_FOLLOWED
+        return followed and all(each.accepts(moment, horizon) for each in judged)
+
+    usual = _USUAL_TIMES if _follows_relapses(judged, cohort) else ()
+    return [time for time in usual if suits(time)] or [outset]
+
+
+def _assess_all(
+    judged: Sequence[Forecaster], field: Field, times: list[float], horizons: list[float]
+) -> list[Assessment]:
+    done = []
+    for time in times:
+        moment = Moment.at(field.cohort, time)
+        done += [assess(judged, moment, horizon, field.groupings) for horizon in horizons]
+    every = [result for assessment in done for result in assessment.results]
+    if all(result.reason for result in every):
+        raise DataError(f"Nothing can be validated. For {every[0].label}: {every[0].reason}")
+    if _follows_relapses(judged, field.cohort) and len(moment := Moment.of_relapse(field.cohort)):
+        able = [each for each in judged if isinstance(each.model, RiskModel)]
+        done += [assess(able, moment, horizon, []) for horizon in horizons]
+    return done
+
+
+def _main_window(done: Sequence[Assessment]) -> Timed:
+    def merit(assessment: Assessment) -> tuple[int, bool, int]:
+        window, answered = assessment.window, sum(not row.reason for row in assessment.results)
+        return answered, window.followed >= FEWEST_FOLLOWED, window.events
+
+    best = max((each for each in done if each.window.at_years is not None), key=merit).window
+    return Timed(at_years=best.at_years, horizon_years=best.horizon_years)
+
+
+def _summary(forecaster: Forecaster, folds: Plan) -> ModelSummary:
+    model = forecaster.model
+    return ModelSummary(
+        name=forecaster.name,
+        title=model.card.title,
+        kind=model.kind,
+        model_hash=model.hash,
+        event=model.card.wording.event,
+        endpoint=model.card.endpoint,
+        gives_risk=forecaster.gives_risk,
+        uses_history=forecaster.uses_history,
+        cross_validation=folds.description if isinstance(forecaster, CrossFitted) else None,
+        not_applied=forecaster.adjustments,
+    )
+
+
+def _cohort_name(description: CohortDescription, data: TableSource | None) -> str:
+    file = description.file if data is None else data
+    return Path(file).name if isinstance(file, str | Path) else "the cohort"
+
+
+def validate(
+    models: Source | Sequence[Source],
+    cohort: CohortDescription | str | Path | None = None,
+    *,
+    horizon: float | Iterable[float],
+    at: float | Iterable[float] | None = None,
+    data: TableSource | None = None,
+    subgroups: Mapping[str, Sequence[float]] | Iterable[str] = (),
+    name: str | None = None,
+    folds: int = 5,
+    bootstraps: int = 200,
+    seed: int = 0,
+    workers: Workers | None = None,
+) -> Validation:
+    """Judge models on the cohort's own file, or on `data`: a path, or a pandas or Polars frame.
+
+    A model is an id, a bundle or a recipe. A recipe is fitted on this cohort, and judged by
+    cross-validation over `folds` and by the optimism in `bootstraps` samples (0 for none).
+    `subgroups` names further columns, each with the limits of its bands if it is a number.
+    """
+    horizons = _times(horizon, "horizon", zero=False)
+    times = None if at is None else _times(at, "prediction time", zero=True)
+    if len(horizons) * len(times or _USUAL_TIMES) > MOST_WINDOWS:
+        raise DataError(f"Prediction times and horizons may make at most {MOST_WINDOWS} windows.")
+    folding, workers = Plan("k-fold", folds=folds, seed=seed), workers or Workers()
+    sampling = Plan("bootstrap", bootstraps, seed=seed) if bootstraps else None
+    sources = load_sources(models)
+    description = choose_description(cohort, sources)
+    asked = subgroups if isinstance(subgroups, Mapping) else dict.fromkeys(subgroups, ())
+    field = read_field(sources, description, data, asked)
+
+    judged, fitted, size = list[Forecaster](), [], len(field.cohort)
+    for entrant in field.entrants:
+        if isinstance(entrant.source, Fitting):
+            refitter = Refitter(entrant.name, entrant.source, entrant.cohort)
+            fitted.append((refitter, whole := refitter.fit(np.arange(size))))
+            judged += cross_fit(refitter, whole, folding, workers)
+        else:
+            judged += forecasters(entrant.source, entrant.name, entrant.cohort.values, size)
+    times = times or _default_times(judged, field.cohort, horizons[0])
+    done = _assess_all(judged, field, times, horizons)
+
+    optimism, notes = list[Optimism](), list[str]()
+    for refitter, whole in fitted:
+        if sampling:
+            windows = list(product(times, horizons))
+            rows, failures = bootstrap_optimism(refitter, whole, windows, sampling, workers)
+            optimism, notes = optimism + rows, notes + failures
+
+    main, results = _main_window(done), [result for each in done for result in each.results]
+    assert main.at_years is not None
+    moments = [Moment.at(field.cohort, time) for time in times]
+    validation = Validation(
+        cohort=name or _cohort_name(description, data),
+        patients=size,
+        events=np.count_nonzero(field.cohort.death),
+        relapses_recorded=field.cohort.relapses is not None,
+        left_out=field.cohort.left_out,
+        models=[_summary(forecaster, folding) for forecaster in judged],
+        main_window=main,
+        windows=[each.window for each in done],
+        results=[result for result in results if result.at_years is not None],
+        from_relapse=[result for result in results if result.at_years is None],
+        differences=[difference for each in done for difference in each.differences],
+        curves=error_curves(judged, field.cohort, main.at_years, main.horizon_years, times[-1]),
+        risk_groups=[judge_groups(f, m) for f in judged if f.groups for m in moments if len(m)],
+        optimism=optimism,
+        notes=notes,
+    )
+    return validation.revised(findings=findings(validation))

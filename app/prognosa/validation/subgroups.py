@@ -1,0 +1,109 @@
+"""Parts of a window's patients: by relapse history, and by their inputs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from prognosa.arrays import Bools, Column, Ints
+from prognosa.errors import DataError
+from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate
+from prognosa.validation.forecast import Forecast
+from prognosa.validation.measures.accuracy import auc, r_squared
+from prognosa.validation.measures.calibration import SMALLEST_GROUP, count_events
+from prognosa.validation.measures.outcomes import Outcomes
+from prognosa.validation.moment import Moment
+from prognosa.validation.results import Cause, Subgroup
+
+MOST_LEVELS = 20
+HISTORY, RELAPSED = "Relapse so far", "Yes"
+_RELAPSE_YEARS = (1, 3, 6)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    variable: str
+    levels: Sequence[str]
+    level: Ints  # for each patient
+
+
+@dataclass(frozen=True)
+class Part:
+    variable: str
+    level: str
+    rows: Ints  # among the window's patients
+    outcomes: Outcomes
+    cancer_death: Bools | None
+
+
+def banded(variable: str, values: Column, limits: Sequence[float]) -> Grouping:
+    """Each limit closes a band."""
+    inner = [f"over {low:g}, up to {high:g}" for low, high in pairwise(limits)]
+    levels = [f"up to {limits[0]:g}", *inner, f"over {limits[-1]:g}"]
+    return Grouping(variable, levels, np.searchsorted(limits, values))
+
+
+def grouping_of(declared: Covariate, values: Column, limits: Sequence[float] = ()) -> Grouping:
+    """A choice by its levels. A number by `limits`, by its few values, or in rough thirds."""
+    if isinstance(declared, BooleanInput | ChoiceInput) and limits:
+        raise DataError(f"The subgroup {declared.name} is not a number, so it takes no limits.")
+    if isinstance(declared, BooleanInput):
+        return Grouping(declared.label, ["No", "Yes"], values.astype(np.intp))
+    if isinstance(declared, ChoiceInput):
+        level = np.array([values == each for each in declared.values]).argmax(axis=0)
+        return Grouping(declared.label, [each.label for each in declared.levels], level)
+    label = f"{declared.label} ({declared.unit})" if declared.unit else declared.label
+    if not limits:
+        distinct, level = np.unique(values, return_inverse=True)
+        if len(distinct) <= 4:
+            return Grouping(label, [f"{value:g}" for value in distinct], level)
+        thirds = np.quantile(values, [1 / 3, 2 / 3], method="lower")
+        digits = max(0, -int(np.floor(np.log10(np.ptp(thirds) or np.ptp(distinct)))))
+        limits = thirds.round(digits).tolist()
+    return banded(label, values, sorted(set(limits)))
+
+
+def _groupings_at(moment: Moment, groupings: Sequence[Grouping]) -> Iterator[Grouping]:
+    if moment.at_years is None:
+        yield banded("Years to relapse", moment.now, _RELAPSE_YEARS)
+    elif moment.history.count.any():
+        yield Grouping(HISTORY, ["No", RELAPSED], np.minimum(moment.history.count, 1))
+    for grouping in groupings:
+        yield Grouping(grouping.variable, grouping.levels, grouping.level[moment.rows])
+
+
+def parts_of(moment: Moment, outcomes: Outcomes, groupings: Sequence[Grouping]) -> list[Part]:
+    """Each with censoring weights of its own, since follow-up may differ between them."""
+    parts = []
+    for grouping in _groupings_at(moment, groupings):
+        for index, level in enumerate(grouping.levels):
+            if len(rows := np.flatnonzero(grouping.level == index)):
+                cause = None if moment.cancer_death is None else moment.cancer_death[rows]
+                parts.append(Part(grouping.variable, level, rows, outcomes.take(rows), cause))
+    return parts
+
+
+def causes(forecast: Forecast, cancer_death: Bools | None) -> dict[Cause, Bools | None]:
+    """The causes that both the model and the cohort tell apart, and whose events they are."""
+    if cancer_death is None or "cancer" not in forecast:
+        return {"all": None}
+    return {"all": None, "cancer": cancer_death, "other": ~cancer_death}
+
+
+def judge_part(part: Part, forecast: Forecast, is_risk: bool) -> Subgroup:
+    outcomes, prediction = part.outcomes, forecast["all"][part.rows]
+    subgroup = Subgroup(variable=part.variable, level=part.level, patients=len(outcomes))
+    if len(outcomes) < SMALLEST_GROUP:
+        return subgroup.revised(reason=f"fewer than {SMALLEST_GROUP} patients")
+    if not outcomes.is_followed:
+        return subgroup.revised(reason="none followed to the horizon")
+    events, r2, area = {}, None, None
+    for name, cause in causes(forecast, part.cancer_death).items() if is_risk else ():
+        with suppress(DataError):
+            events[name] = count_events(outcomes, forecast[name][part.rows], cause)
+    with suppress(DataError):  # none of them had the event, or all did
+        area = auc(outcomes, prediction).estimate()
+        r2 = r_squared(outcomes, prediction).estimate() if is_risk else None
+    return subgroup.revised(events=events, r2=r2, auc=area)
