@@ -31,7 +31,9 @@ class Effect(Frozen):
         return self.revised(coefficient=(factor * np.asarray(self.coefficient)).tolist())
 
     def rows(self, part: str, se: float | None) -> Iterator[Coefficient]:
-        name = self.term.name + (f" - {self.centre:.6g}" if self.centre else "")
+        name = self.term.name
+        if self.centre:
+            name += f" {'-' if self.centre > 0 else '+'} {abs(self.centre):.5g}"
         if not isinstance(self.coefficient, tuple):
             yield Coefficient(part=part, term=name, estimate=self.coefficient, se=se)
             return
@@ -67,6 +69,11 @@ class Baseline(Frozen):
 
     def yearly(self, last_year: int) -> Floats:
         return np.diff(self.cumulative(np.arange(1.0, last_year + 1)), prepend=0)
+
+    def rises(self, last_year: int) -> bool:
+        with np.errstate(all="ignore"):
+            yearly = self.yearly(last_year)
+        return bool((np.isfinite(yearly) & (yearly > 0)).all())
 
 
 class Cause(Frozen):
@@ -164,12 +171,18 @@ class PredictParameters(Frozen):
     def causes(self) -> tuple[Cause, ...]:
         return *self.breast_cancer, self.other_causes
 
+    @property
+    def ruled(self) -> set[str]:
+        """The inputs that the strata, the treatments and their rules read."""
+        terms = [e.term for t in self.treatments for e in (*t.breast_cancer, *t.other_causes)]
+        terms += [need for rule in self.rules for need in rule.needs]
+        terms += [condition for cause in self.breast_cancer for condition in cause.when]
+        return {term.input for term in terms}
+
     @model_validator(mode="after")
     def _check_causes(self) -> Self:
         for cause in self.causes:
-            with np.errstate(all="ignore"):
-                yearly = cause.baseline.yearly(self.last_year)
-            if not (np.isfinite(yearly) & (yearly > 0)).all():
+            if not cause.baseline.rises(self.last_year):
                 raise ValueError(f"the cumulative baseline of {cause.label} must rise every year")
         if self.other_causes.when:
             raise ValueError("other_causes holds for everyone, so it takes no `when`")

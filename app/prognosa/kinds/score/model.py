@@ -10,7 +10,7 @@ from pydantic import Field, create_model, model_validator
 from prognosa.arrays import Column
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.model import Answer, Model
-from prognosa.bundle.terms import OneOf, Term
+from prognosa.bundle.terms import Band, OneOf, Term
 from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate, NumberInput
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.score.parameters import DECIMALS, Group, Score, ScoreParameters
@@ -44,6 +44,8 @@ def _check_term(term: Term, declared: Covariate | None) -> None:
     """A misspelt level would otherwise score 0 for everyone."""
     if declared is None:
         raise ValueError(f"a term names {term.input}, which is not among the inputs")
+    if isinstance(term, Band) and term.above is term.up_to is None:
+        raise ValueError(f"a band of {term.input} needs above or up_to")
     levels: tuple[object, ...] | None = None
     if isinstance(declared, ChoiceInput):
         levels = declared.values

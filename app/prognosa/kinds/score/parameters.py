@@ -119,7 +119,8 @@ class Score(Frozen):
         """What each input adds to the sum."""
         found: dict[str, Floats] = {}
         for item in self.items:
-            points, name = item.points * item.term.evaluate(values), item.term.input
+            name = item.term.input
+            points = np.multiply(item.points, item.term.evaluate(values), dtype=float)
             found[name] = found[name] + points if name in found else points
         return found
 
