@@ -7,14 +7,7 @@ from pathlib import Path
 from benchmarks.harness import PROGNOSA, SHARED, Row, process, seconds
 from prognosa.kinds.fitting import prepare
 from prognosa.kinds.recipe import load_recipe
-from tests.joint.simulation import Truth, recipe
-
-RECIPE = """
-id = "simulated"
-kind = "joint-frailty"
-cohort = {{ file = "{file}", time_unit = "years", id = "id", start = "start", time = "stop", relapse = "relapse", death = "died" }}
-model = {{ covariates = ["x1", "x2"], {settings} }}
-"""  # noqa: E501
+from tests.joint.simulation import Truth, recipe, write_recipe
 
 
 def given_and_chosen(name, source, data, target=None, peer=None, repeats=7):
@@ -29,12 +22,8 @@ def given_and_chosen(name, source, data, target=None, peer=None, repeats=7):
 
 def whole_process(size, seed, settings=""):
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        Truth(2, 1).draw(size, seed).write_csv(folder / "cohort.csv", float_precision=12)
-        (folder / "recipe.toml").write_text(
-            RECIPE.format(file="cohort.csv", settings=settings).replace(",  }", " }")
-        )
-        return process(PROGNOSA, "fit", folder / "recipe.toml", "-o", folder / "bundle.json")
+        path = write_recipe(Path(name), Truth(2, 1).draw(size, seed), settings)
+        return process(PROGNOSA, "fit", path, "-o", path.with_suffix(".json"))
 
 
 def run(seed):
@@ -49,7 +38,7 @@ def run(seed):
     yield Row(
         "`prognosa fit`, 3,000 patients, default settings", whole_process(3000, seed)[0], at_most=2
     )
-    small, large = (whole_process(n, seed, "knots = 6, kappa = [10, 100]") for n in (10**5, 10**6))
+    small, large = (whole_process(n, seed, "knots = 6\nkappa = [10, 100]") for n in (10**5, 10**6))
     yield Row("`prognosa fit`, 1,000,000 patients", large[0], at_most=20)
     yield Row("Its peak memory", large[1], "MB", at_most=2000)
     yield Row("Its time against 100,000 patients", large[0] / small[0], "times", at_most=13)

@@ -12,6 +12,10 @@ class DataError(PrognosaError):
     """A table, cohort, recipe or option cannot be used."""
 
 
+class TooFewEventsError(DataError):
+    """The cohort has too few deaths or relapses for the model."""
+
+
 class FitError(PrognosaError):
     """A model could not be estimated from this cohort."""
 

@@ -92,6 +92,17 @@ def recipe(*, first_only=False, **model):
     )
 
 
+def write_recipe(folder, rows, settings=""):
+    """The same as files. `settings` are further lines of `[model]`."""
+    rows.write_csv(folder / "cohort.csv")
+    cohort = recipe().cohort.model_dump(exclude_defaults=True) | {"file": "cohort.csv"}
+    lines = ['id = "simulated"', 'kind = "joint-frailty"', "[cohort]"]
+    lines += [f'{key} = "{value}"' for key, value in cohort.items()]
+    lines += ["[model]", 'covariates = ["x1", "x2"]', settings]
+    (folder / "recipe.toml").write_text("\n".join(lines))
+    return folder / "recipe.toml"
+
+
 PATIENTS = [
     {"x1": 1, "x2": 0.5, "at_years": 2, "horizon_years": 3, "relapse_years": history}
     for history in (None, [], [0.5, 1.5])

@@ -77,10 +77,10 @@ def test_recovers_a_known_truth(theta):
 )
 def test_negative_alpha_late_entry_and_first_relapses(truth, drawn):
     settings = recipe(first_only="first_only" in drawn, kappa=[10, 100])
-    summary = prognosa.fit(settings, truth.draw(6000, 3, **drawn)).summary()
+    summary = prognosa.fit(settings, truth.draw(12_000, 3, **drawn)).summary()
     for name in ("theta", "alpha"):
         assert abs(summary[name]["estimate"] - getattr(truth, name)) < 3 * summary[name]["se"]
-        assert summary[name]["se"] < 0.2
+        assert summary[name]["se"] < 0.15 * abs(getattr(truth, name)), "too vague to tell"
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -128,7 +128,7 @@ def test_a_group_without_deaths_names_its_covariate(spared):
     [
         ({"x2": pl.lit(3.5)}, "x2 is constant"),
         ({"x2": 2.5 * pl.col.x1 + 1}, "x2 follows from x1"),
-        ({"died": pl.col.died & (pl.col.id < 12)}, r"Too few events.*deaths"),
+        ({"died": pl.col.died & (pl.col.id < 12)}, r"Too few events.*deaths.*death from died"),
     ],
 )
 def test_checks_before_the_fit(change, message):

@@ -60,26 +60,18 @@ def test_with_alpha_zero_history_is_irrelevant():
 def test_the_interval_is_the_delta_method():
     fitted = COLORECTAL.parameters
 
+    def moved(process, step):
+        spline, coefficients = process.spline + step[:10], process.coefficients + step[10:]
+        return process.revised(spline=spline.tolist(), coefficients=coefficients.tolist())
+
     def log_hazard(step):
-        relapse, death = np.split(step[:-2], 2)
-        processes = {
-            name: process.model_construct(
-                **dict(process)
-                | {
-                    "spline": process.spline + move[:10],
-                    "coefficients": process.coefficients + move[10:],
-                }
-            )
-            for name, process, move in [
-                ("relapse", fitted.relapse, relapse),
-                ("death", fitted.death, death),
-            ]
-        }
+        step = step * (np.diag(fitted.covariance) > 0)  # weights at zero stay there
         model = changed(
             COLORECTAL,
+            relapse=moved(fitted.relapse, step[:13]),
+            death=moved(fitted.death, step[13:26]),
             alpha=fitted.alpha + step[-2],
             theta=fitted.theta * np.exp(step[-1]),
-            **processes,
         )
         return np.log(-np.log1p(-model.predict(model.example).risk))
 

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from prognosa.arrays import Bools, Column
 from prognosa.bundle.card import Card
-from prognosa.bundle.terms import Condition, Values, all_hold
+from prognosa.bundle.terms import Condition, OneOf, Values, all_hold
 from prognosa.errors import InputError, Problem
 from prognosa.inputs.declared import Covariate, Input
 from prognosa.inputs.patients import Patients
@@ -64,6 +64,16 @@ class Model(Frozen):
         names = [declared.name for declared in self.request_inputs]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"more than one input is named {', '.join(sorted(repeated))}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        """A term on a level that no patient can have would silently count for nothing."""
+        choices = {each.name: each.values for each in self.inputs if each.type == "choice"}
+        for term in _level_terms((self.parameters, self.cautions)):
+            for level in term.levels:
+                if level not in choices.get(term.input, term.levels):
+                    raise ValueError(f"the input {term.input} has no level {level!r}")
         return self
 
     @property
@@ -148,6 +158,17 @@ class Model(Frozen):
     def __reduce__(self) -> tuple[Any, ...]:
         # Workers get the fields alone: cached readers and tables are rebuilt there.
         return type(self).model_validate, (self.model_dump(),)
+
+
+def _level_terms(part: object) -> Iterator[OneOf]:
+    if isinstance(part, OneOf):
+        yield part
+    elif isinstance(part, Frozen):
+        yield from _level_terms([getattr(part, name) for name in type(part).model_fields])
+    elif isinstance(part, tuple | list | dict):
+        for each in part.values() if isinstance(part, dict) else part:
+            if not isinstance(each, float):
+                yield from _level_terms(each)
 
 
 def _typical(declared: Input) -> Any:

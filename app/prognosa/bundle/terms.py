@@ -1,10 +1,10 @@
 """Terms: each turns one input into one column of a linear predictor, and is stored as data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from prognosa.arrays import Bools, Column, Floats
 from prognosa.schema import Frozen
@@ -47,6 +47,8 @@ class Power(_Numeric):
     @property
     def name(self) -> str:
         x = self._x_name
+        if (self.power, self.logs) == (1, 0):
+            return x[1:-1] if self.shift or self.scale != 1 else x
         power = {0.0: "", 1.0: x}.get(self.power, f"{x}^{self.power:g}")
         log = f"ln{x}" if x.startswith("(") else f"ln({x})"
         return f"{power} {({0: '', 1: log}).get(self.logs, f'{log}^{self.logs}')}".strip()
@@ -94,6 +96,13 @@ class Band(Frozen):
     input: str
     above: float | None = None
     up_to: float | None = None
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        limits = [limit for limit in (self.above, self.up_to) if limit is not None]
+        if not limits or limits != sorted(set(limits)):
+            raise ValueError("a band needs above, up_to or both, and above must be the lower")
+        return self
 
     @property
     def name(self) -> str:

@@ -70,15 +70,18 @@ class RequestReader:
     def json_schema(self) -> dict[str, Any]:
         return self._adapter.json_schema()
 
-    def read(self, request: object) -> Patients:
-        """A batch of one, from a decoded JSON object. Raises `InputError`."""
+    def check(self, request: object) -> dict[str, Any]:
+        """A decoded JSON object with its defaults filled in. Raises `InputError`."""
         try:
-            checked = self._adapter.validate_python(request)
+            return self._adapter.validate_python(request)
         except ValidationError as error:
             faults = error.errors(include_url=False, include_input=False)[:MOST_PROBLEMS]
             raise InputError(dict.fromkeys(map(self._problem, faults))) from None
+
+    def read(self, request: object) -> Patients:
+        """The checked request as a batch of one."""
         values, history = {}, None
-        for name, value in checked.items():
+        for name, value in self.check(request).items():
             if self._inputs[name].type == "history":
                 history = History.from_lists([value])
             else:

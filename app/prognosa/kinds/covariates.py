@@ -12,7 +12,7 @@ from prognosa.arrays import Floats
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.terms import Band, OneOf, Power, Spline, Term, design_matrix
 from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
-from prognosa.errors import DataError
+from prognosa.errors import DataError, TooFewEventsError
 from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate, NumberInput
 from prognosa.schema import Frozen
 from prognosa.stats.collinearity import dependent_columns
@@ -137,12 +137,11 @@ def centred_design(terms: Sequence[Term], cohort: Cohort) -> tuple[Floats, Float
 
 
 def require_events(count: int, events: str, terms: int) -> None:
-    """`events` says what was counted and in which column."""
     needed = max(FEWEST_EVENTS, FEWEST_EVENTS_PER_TERM * terms)
     if count < needed:
-        raise DataError(
+        raise TooFewEventsError(
             f"Too few events: the cohort's rows hold {count} {events}, and a model with {terms} "
-            f"terms needs at least {needed}. Check how that column is coded, add patients, "
+            f"terms needs at least {needed}. Check how events are coded, add patients, "
             "or use fewer covariates."
         )
 

@@ -15,7 +15,7 @@ from prognosa.bundle.model import Model
 from prognosa.cohort.cohort import Cohort, LeftOut
 from prognosa.cohort.read import read_cohort
 from prognosa.cohort.table import TableSource
-from prognosa.errors import DataError, InputError
+from prognosa.errors import DataError, InputError, TooFewEventsError
 from prognosa.kinds import model_type
 from prognosa.kinds.recipe import Estimates, ModelSettings, Recipe, load_recipe
 from prognosa.kinds.storage import save_model
@@ -78,7 +78,12 @@ class Fitting:
         cohort = self.cohort if cohort is None else cohort
         estimate = fitter(self.recipe.kind).fit
         start = time.perf_counter()
-        estimates = estimate(self.settings, cohort)
+        try:
+            estimates = estimate(self.settings, cohort)
+        except TooFewEventsError as error:
+            named = self.recipe.cohort.model_dump(include={"death", "relapse", "cancer_death"})
+            columns = ", ".join(f"{key} from {name}" for key, name in named.items() if name)
+            raise TooFewEventsError(f"{error} The recipe reads {columns}.") from None
         seconds = time.perf_counter() - start
         return FitResult(self._assemble(estimates, cohort), seconds, cohort.left_out)
 

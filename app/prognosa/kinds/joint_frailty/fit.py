@@ -100,11 +100,14 @@ def _estimate(
 
 def _check_maximum(fitted: PenalizedFit, processes: Mapping[str, tuple[Design, slice]]) -> None:
     maximum = fitted.maximum
-    errors = np.sqrt(np.diag(maximum.covariance())) if np.isfinite(maximum.at_point.value) else None
-    for event, (design, own) in processes.items() if errors is not None else ():
-        assert errors is not None
-        # A finite coefficient is known to within a few log hazard ratios across its range.
-        unbounded = errors[own] * np.ptp(design.matrix, axis=0) > 100
+    if not np.isfinite(maximum.at_point.information).all():
+        raise FitError("The fit did not converge: the likelihood is not finite. Check the times.")
+    errors = np.sqrt(np.diag(maximum.covariance()))
+    for event, (design, own) in processes.items():
+        # In log hazard ratios across each term's range: no finite effect is so vague, or so large
+        # and still moving.
+        effect, error = np.abs([maximum.point[own], errors[own]]) * np.ptp(design.matrix, axis=0)
+        unbounded = (error > 100) | ((effect > 10) & (not maximum.converged))
         if names := [term.name for term, lost in zip(design.terms, unbounded, strict=True) if lost]:
             raise FitError(
                 f"The fit did not converge: the effect of {', '.join(names)} on {event} grows "
@@ -152,8 +155,8 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     if cohort.relapses is None:
         raise DataError("A joint model needs relapses: give `relapse` in the recipe's [cohort].")
     relapse, death = (Design.of(names, settings.transforms, cohort) for names in settings.lists)
-    require_events(len(cohort.relapses.time), "relapses (see `relapse`)", len(relapse.terms))
-    require_events(int(cohort.death.sum()), "deaths (see `death`)", len(death.terms))
+    require_events(len(cohort.relapses.time), "relapses", len(relapse.terms))
+    require_events(int(cohort.death.sum()), "deaths", len(death.terms))
     follow_up_years = require_follow_up(cohort)
     splines = MSplines(float(cohort.time.max()), settings.knots)
     fitted = _estimate(cohort, splines, (relapse.matrix, death.matrix), settings.kappa)
@@ -186,7 +189,8 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         **processes,
     )
     frailty, notes = _frailty_report(fitted)
-    statistics = frailty | {
+    statistics: dict[str, JsonValue] = {
+        **frailty,
         "log_likelihood": fitted.likelihood.value,
         "penalized_log_likelihood": fitted.maximum.at_point.value,
         "likelihood_cross_validation": fitted.cross_validation / len(cohort),
