@@ -64,6 +64,9 @@ class TimeBasis:
 
     @property
     def roughness(self) -> Floats:
-        """R such that a'Ra is the sum of the squared second differences of a."""
-        differences = np.diff(np.eye(self.size), 2, axis=0)
-        return differences.T @ differences
+        """R such that a'Ra sums a's squared second differences, and a tenth of its first.
+
+        The first make a hazard level off where no patient was followed.
+        """
+        slopes, bends = (np.diff(np.eye(self.size), order, axis=0) for order in (1, 2))
+        return bends.T @ bends + slopes.T @ slopes / 10

@@ -115,10 +115,11 @@ def _check_design(part: str, terms: Sequence[Term], columns: Floats) -> None:
 
 def _check_maximum(part: str, fitted: PenalizedFit, terms: Sequence[Term], spans: Floats) -> None:
     """`terms` and their ranges, `spans`, belong to the last parameters."""
-    steps = fitted.maximum.last_step
-    drift = np.abs(steps[len(steps) - len(terms) :]) * spans
-    if drift.max(initial=0) > 0.1:
-        term = terms[int(drift.argmax())]
+    variances = np.diag(fitted.maximum.covariance())
+    # A finite effect is known to within a few log hazard ratios across its term's range.
+    doubt = np.sqrt(variances[len(variances) - len(terms) :]) * spans
+    if doubt.max(initial=0) > 1000:
+        term = terms[int(doubt.argmax())]
         raise FitError(
             f"The effect of {term.name} on {part.replace('_', ' ')} is infinite: it separates the "
             f"{EVENTS[part]} from the other patients. {_remedy(part, term)}"
@@ -159,7 +160,7 @@ def _fit_transition(
         TransitionLikelihood(episodes, design, basis, layout),
         [Penalty(0, basis.roughness)],
         longest_step=np.append(np.full(basis.size, 3), 5 / spans),
-    ).fit(start, [settings.kappa])
+    ).fit(start, [settings.kappa], tolerance=1e-13)
     _check_maximum(part, fitted, [terms[index] for index in used], spans)
 
     estimates, covariance = fitted.maximum.point, fitted.maximum.covariance()

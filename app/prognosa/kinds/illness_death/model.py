@@ -16,7 +16,7 @@ from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
 
 SINCE_RELAPSE_AT_END = "years_from_first_relapse_to_end"  # for cautions
 _WINDOWS_AT_ONCE = 512  # so that the powers at their nodes stay in the processor's cache
-_PATIENTS_AT_ONCE = 32_768
+_WINDOWS_PER_DESIGN = 32_768
 
 
 def _diagonal_blocks(blocks: list[Floats]) -> Floats:
@@ -110,23 +110,13 @@ class IllnessDeathModel(RiskModel):
         return design
 
     def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
-        value, error = np.empty(horizons.shape), np.empty(horizons.shape)
-        if len(patients) <= _PATIENTS_AT_ONCE:
-            self._fill(patients, horizons, value, error if se else None)
-        else:
-            for first in range(0, len(patients), _PATIENTS_AT_ONCE):
-                rows = slice(first, first + _PATIENTS_AT_ONCE)
-                self._fill(
-                    patients.take(rows), horizons[rows], value[rows], error[rows] if se else None
-                )
-        return WindowHazard(np.maximum(value, 0), error if se else None)
+        return WindowHazard.in_blocks(self._by_history, patients, horizons, se, _WINDOWS_PER_DESIGN)
 
-    def _fill(
-        self, patients: Patients, horizons: Floats, value: Floats, error: Floats | None
-    ) -> None:
+    def _by_history(self, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
         history, stacked, paths = patients.history, self._stacked, self._paths
         assert history is not None
-        designs, now, slopes = self._design(patients), patients["at_years"], error is not None
+        designs, now = self._design(patients), patients["at_years"]
+        value, error = np.empty(horizons.shape), np.empty(horizons.shape)
         relapsed, size = history.count > 0, max(_WINDOWS_AT_ONCE // horizons.shape[1], 1)
         for chosen in (relapsed, history.known ^ relapsed, ~history.known):
             for rows in _blocks(chosen, size):
@@ -134,14 +124,15 @@ class IllnessDeathModel(RiskModel):
                 weights = stacked.weights(design)
                 polynomials, window = stacked.polynomials(weights), (now[rows], horizons[rows])
                 if chosen is relapsed:
-                    hazard = paths.relapsed(polynomials, history.first[rows], *window, slopes)
+                    hazard = paths.relapsed(polynomials, history.first[rows], *window, se)
                 elif history.known[rows[0]]:
-                    hazard = paths.relapse_free(polynomials, *window, slopes)
+                    hazard = paths.relapse_free(polynomials, *window, se)
                 else:
-                    hazard = paths.unknown(polynomials, *window, slopes)
+                    hazard = paths.unknown(polynomials, *window, se)
                 value[rows] = hazard.value
-                if error is not None and hazard.gradient is not None:
+                if hazard.gradient is not None:
                     error[rows] = stacked.standard_error(design, weights, hazard.gradient)
+        return WindowHazard(np.maximum(value, 0), error if se else None)
 
     def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
         history, stacked = patients.history, self._stacked
