@@ -1,0 +1,202 @@
+"""Choose the recommended relapse model within Rotterdam: select_breast_relapse.py DATA_FOLDER
+
+The candidates, score and rule below were fixed before the first run.
+
+Score: cross-validated R-squared against Kaplan-Meier, at horizons of 2 to 5 years. Half of the
+weight is on prediction times of 1 to 5 years, and half on the date of each woman's relapse.
+Eligible: from the date of relapse, the mean two- and five-year risks are within 7 points of the
+observed in each band of time to relapse.
+Rule: of the eligible candidates within one paired standard error of the best eligible score,
+take the one with the fewest member models, then the fewest coefficients.
+"""
+
+import sys
+from dataclasses import dataclass
+from itertools import pairwise, product
+from pathlib import Path
+
+import numpy as np
+
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.fitting import prepare
+from prognosa.kinds.recipe import load_recipe
+from prognosa.validation.measures.accuracy import r_squared
+from prognosa.validation.measures.estimate import Measured
+from prognosa.validation.measures.outcomes import Outcomes
+from prognosa.validation.resampling import Plan, resample
+
+RECIPES = Path(__file__).parent.parent / "models" / "recipes"
+PLAN = Plan("k-fold", folds=5, repeats=4, seed=1978)
+TIMES, HORIZONS = (1, 2, 3, 4, 5), (2, 3, 4, 5)
+LATEST_SCORED_RELAPSE = 10  # the landmark model answers no later
+RELAPSE_BANDS, CALIBRATED_HORIZONS, LARGEST_GAP = (-1, 1, 3, 6, np.inf), (2, 5), 0.07
+
+COVARIATES = ["age", "size_mm", "nodes", "grade", "er", "pr"]
+TRANSFORMS = {
+    "age": {"powers": [1, 2], "shift": -55, "scale": 10},
+    "size_mm": {"bands": [20, 50]},
+    "nodes": {"log": True, "shift": 1},
+    "grade": {"bands": [2]},
+}
+PLAIN = {"covariates": COVARIATES, "transforms": TRANSFORMS}
+FADING = PLAIN | {"fading": ["er", "pr"]}
+LEAN = FADING | {"death_without_relapse": {"covariates": ["age"]}}
+CURVED = LEAN | {"time_to_relapse": [0, 0]}
+SPLINES = {"age": {"spline": 4}, "nodes": {"spline": [0, 2, 9], "cap": 25}}
+VARIANTS = {
+    "A: proportional, without time to relapse": PLAIN | {"time_to_relapse": []},
+    "B: A with time to relapse": PLAIN,
+    "C: B with fading receptor effects": FADING,
+    "D: C with age alone for death without relapse": LEAN,
+    "E: D with a curved effect of time to relapse": CURVED,
+    "F: E with all tumour effects fading": CURVED | {"fading": COVARIATES[1:]},
+    "G: E with splines for age and nodes": CURVED | {"transforms": TRANSFORMS | SPLINES},
+}
+_E = "E: D with a curved effect of time to relapse"
+CANDIDATES = {
+    **{name: (name,) for name in ("joint", "landmark", *VARIANTS)},
+    "mean of E and joint": (_E, "joint"),
+    "mean of E and landmark": (_E, "landmark"),
+    "mean of E, joint and landmark": (_E, "joint", "landmark"),
+}
+
+
+def prediction_times(cohort):
+    """[time, patient]: the fixed times, then her relapse. NaN where she is not followed then."""
+    fixed = [np.where(cohort.time > years, years, np.nan) for years in TIMES]
+    return np.array([*fixed, cohort.history_at(np.inf).first])
+
+
+def risks(model, cohort):
+    """[time, horizon, patient]; NaN where the model does not answer."""
+    found = np.full((len(TIMES) + 1, len(HORIZONS), len(cohort)), np.nan)
+    for (row, now), (column, horizon) in product(
+        enumerate(prediction_times(cohort)), enumerate(HORIZONS)
+    ):
+        asked = now <= min(model.scope.latest_at_years, model.scope.follow_up_years - horizon)
+        values = {**cohort.values, "at_years": now, "horizon_years": np.full(len(now), horizon)}
+        patients = Patients(values, cohort.history_at(now)).take(asked)
+        window = np.full((len(patients), 1), float(horizon))
+        found[row, column, asked] = model.death_hazard(patients, window, se=False).risk[:, 0]
+    return found
+
+
+def cross_validated(fitting):
+    """[repeat, time, horizon, patient], each from a fit that did not see her."""
+    cohort = fitting.cohort
+    found = np.empty((PLAN.repeats, len(TIMES) + 1, len(HORIZONS), len(cohort)))
+
+    def fill(split):
+        model = fitting.run(cohort.take(split.train)).model
+        found[split.repeat][..., split.test] = risks(model, cohort.take(split.test))
+
+    if (done := resample(fill, PLAN, len(cohort))).failed:
+        sys.exit(f"A fit of {fitting.recipe.id} failed: {done.first_failure}")
+    return found
+
+
+def outcomes(cohort, now, horizon, rows):
+    return Outcomes((cohort.time - now)[rows], cohort.death[rows], horizon)
+
+
+def mean_r_squared(cohort, risk, times):
+    """Over repeats, horizons and the rows `times`, with each patient's influence on that mean."""
+    values, influence, nows = [], np.zeros(len(cohort)), prediction_times(cohort)
+    for row, (column, horizon) in product(times, enumerate(HORIZONS)):
+        rows = nows[row] <= LATEST_SCORED_RELAPSE
+        seen = outcomes(cohort, nows[row], horizon, rows)
+        for repeat in risk:
+            measured = r_squared(seen, repeat[row, column, rows])
+            values.append(measured.value)
+            influence[rows] += measured.influence
+    return Measured(float(np.mean(values)), influence / len(values))
+
+
+def calibration(cohort, risk):
+    """From the date of relapse: (band, horizon, women, predicted, observed)."""
+    relapse = prediction_times(cohort)[-1]
+    for (low, high), horizon in product(pairwise(RELAPSE_BANDS), CALIBRATED_HORIZONS):
+        predicted = risk[:, -1, HORIZONS.index(horizon)].mean(axis=0)
+        rows = (relapse > low) & (relapse <= high) & ~np.isnan(predicted)
+        observed = outcomes(cohort, relapse, horizon, rows).risk.value
+        yield f"{max(low, 0)}-{high}", horizon, rows.sum(), predicted[rows].mean(), observed
+
+
+@dataclass(frozen=True)
+class Judged:
+    name: str
+    complexity: tuple[int, int]  # members, coefficients
+    at_fixed_times: Measured
+    from_relapse: Measured
+    calibration: list
+
+    @property
+    def score(self):
+        fixed, relapse = self.at_fixed_times, self.from_relapse
+        return Measured(
+            (fixed.value + relapse.value) / 2, (fixed.influence + relapse.influence) / 2
+        )
+
+    @property
+    def largest_gap(self):
+        return max(abs(predicted - observed) for *_, predicted, observed in self.calibration)
+
+
+def judge_all(data):
+    base = load_recipe(RECIPES / "breast-relapse.toml")
+    recipes = {
+        name: load_recipe(RECIPES / f"breast-relapse-{name}.toml") for name in ("joint", "landmark")
+    }
+    recipes |= {
+        name: base.revised(kind="illness-death", model=model) for name, model in VARIANTS.items()
+    }
+    fittings = {name: prepare(recipe, data) for name, recipe in recipes.items()}
+    cohort = fittings["joint"].cohort
+    member_risks = {name: cross_validated(fitting) for name, fitting in fittings.items()}
+    sizes = {name: len(one.run().model.card.coefficients) for name, one in fittings.items()}
+    for name, members in CANDIDATES.items():
+        risk = np.mean([member_risks[member] for member in members], axis=0)
+        yield Judged(
+            name,
+            (len(members), sum(sizes[member] for member in members)),
+            mean_r_squared(cohort, risk, range(len(TIMES))),
+            mean_r_squared(cohort, risk, [len(TIMES)]),
+            list(calibration(cohort, risk)),
+        )
+
+
+def choose(judged):
+    """The best eligible candidate, and the one that the rule takes."""
+    eligible = [one for one in judged if one.largest_gap <= LARGEST_GAP] or judged
+    best = max(eligible, key=lambda one: one.score.value)
+    gaps = [(one, best.score.minus(one.score)) for one in eligible]
+    close = [one for one, gap in gaps if gap.estimate <= (gap.se or 0)]
+    return best, min(close, key=lambda one: (one.complexity, -one.score.value))
+
+
+def main(data_folder):
+    judged = list(judge_all(Path(data_folder) / "rotterdam.csv"))
+    best, chosen = choose(judged)
+    print(f"{PLAN.description}\n")
+    print(
+        "| Candidate | Coefficients | Fixed times | From relapse | Score "
+        "| Behind the best (SE) | Largest gap |"
+    )
+    print("|---" * 7 + "|")
+    for one in judged:
+        gap = best.score.minus(one.score)
+        print(
+            f"| {one.name} | {one.complexity[1]} | {one.at_fixed_times.value:.4f} "
+            f"| {one.from_relapse.value:.4f} | {one.score.value:.4f} "
+            f"| {gap.estimate:.4f} ({gap.se or 0:.4f}) | {100 * one.largest_gap:.1f} |"
+        )
+    print(f"\nChosen: {chosen.name}\n")
+    print("| Years to relapse | Horizon | Women | Predicted | Observed |\n" + "|---" * 5 + "|")
+    for band, horizon, women, predicted, observed in chosen.calibration:
+        print(f"| {band} | {horizon} | {women} | {predicted:.1%} | {observed:.1%} |")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])
