@@ -25,6 +25,7 @@ TIME_SLACK = 1e-9  # so that 0.1 + 0.2 is not past 0.3
 CURVE_STEPS = 20
 _CURVE_FRACTIONS = np.arange(1, CURVE_STEPS + 1) / CURVE_STEPS
 
+OutlookFigures = tuple[Floats, Floats]  # the fields of `Outlook`
 HistoryUsed = Literal["unknown", "no_relapse", "first_relapse", "all_relapses"]
 
 
@@ -131,6 +132,12 @@ class RiskModel(Model):
     def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
         """From `patients["at_years"]`, over each of `horizons`: (patients, windows) in and out."""
 
+    def forecast(
+        self, patient: Patients, horizons: Floats
+    ) -> tuple[WindowHazard, OutlookFigures | None]:
+        """One patient's curve and, from a kind that models relapses, her outlook at its end."""
+        return self.death_hazard(patient, horizons, se=True), self.relapse_outlook(patient)
+
     def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
         """The two figures of `Outlook` at `horizon_years`; NaN for a patient who has none."""
         return None
@@ -209,12 +216,12 @@ class RiskModel(Model):
 
     def answer_fields(self, patient: Patients) -> dict[str, Any]:
         horizons = patient["horizon_years"][:, None] * _CURVE_FRACTIONS
-        hazard = self.death_hazard(patient, horizons, se=True)
+        hazard, figures = self.forecast(patient, horizons)
         years, risk, lower, upper = (
             [0.0, *row[0].tolist()] for row in (horizons, hazard.risk, *hazard.interval())
         )
         outlook = None
-        if (figures := self.relapse_outlook(patient)) and not math.isnan(figures[0][0]):
+        if figures and not math.isnan(figures[0][0]):
             outlook = {"relapse_risk": figures[0][0], "alive_without_relapse": figures[1][0]}
         return {
             "risk": risk[-1],

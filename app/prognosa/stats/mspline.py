@@ -8,6 +8,8 @@ import numpy as np
 from prognosa.arrays import Floats
 
 _ORDER = 4
+_POWERS = np.arange(_ORDER + 1.0)
+_TIMES_AT_ONCE = 2048  # keeps the gathered pieces in cache
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,15 @@ class MSplines:
         return pieces
 
     def _evaluate(self, pieces: Floats, times: Floats) -> Floats:
-        position = times / self._width
-        interval = np.minimum(position.astype(np.intp), self.knots - 2)
-        powers = np.vander((position - interval).ravel(), _ORDER + 1, increasing=True)
-        values = np.empty((len(powers), pieces.shape[2]))
-        for first in range(0, len(powers), 4096):  # blocks keep the gathered pieces in cache
-            rows = slice(first, first + 4096)
-            values[rows] = (powers[rows, None, :] @ pieces[interval.ravel()[rows]])[:, 0]
-        return np.maximum(values, 0, out=values).reshape(*times.shape, pieces.shape[2])
+        if times.size > _TIMES_AT_ONCE:
+            blocks = np.array_split(times.ravel(), times.size // _TIMES_AT_ONCE + 1)
+            values = np.concatenate([self._evaluate(pieces, block) for block in blocks])
+        else:
+            position = times / self._width
+            interval = np.minimum(position.astype(np.intp), self.knots - 2)
+            powers = (position - interval)[..., None, None] ** _POWERS
+            values = np.maximum(powers @ pieces.take(interval, axis=0), 0)
+        return values.reshape(*times.shape, pieces.shape[2])
 
     def basis(self, times: Floats) -> Floats:
         """Each function at `times`, along a new last axis."""

@@ -22,7 +22,7 @@ from prognosa.kinds.covariates import (
     require_follow_up,
 )
 from prognosa.kinds.joint_frailty.likelihood import JointLikelihood
-from prognosa.kinds.joint_frailty.model import JointParameters, Process
+from prognosa.kinds.joint_frailty.parameters import JointParameters, Process
 from prognosa.kinds.recipe import Estimates, ModelSettings
 from prognosa.stats.mspline import MSplines
 from prognosa.stats.normal import Z_95

@@ -1,17 +1,15 @@
 """Predictions of the joint frailty model: equations 3 and 4 of Mauguen et al. 2015."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from prognosa.arrays import Floats
-from prognosa.bundle.terms import Term, design_matrix
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
-from prognosa.schema import Frozen
-from prognosa.stats.frailty import FrailtyPosterior, frailty_posterior
+from prognosa.kinds.joint_frailty.parameters import JointParameters
+from prognosa.kinds.risk import OutlookFigures, RiskModel, Scope, WindowHazard
+from prognosa.stats.frailty import frailty_posterior
 from prognosa.stats.mspline import MSplines
 
 _CELLS_AT_ONCE = 8192
@@ -21,60 +19,37 @@ def _outlook_rule() -> tuple[Floats, Floats]:
     """Gauss-Legendre in the square root of time, since a high risk is spent early."""
     nodes, weights = np.polynomial.legendre.leggauss(24)
     roots = (nodes + 1) / 2
-    return np.concatenate([[0], roots**2, [1]]), np.pad(weights * roots, 1)
+    return np.append(roots**2, 1), np.append(weights * roots, 0)
 
 
 _OUTLOOK_FRACTIONS, _OUTLOOK_WEIGHTS = _outlook_rule()
 
 
-class Process(Frozen):
-    """The hazard of relapse or of death, for a frailty of 1."""
+class Load(NamedTuple):
+    """One process's cumulative hazard by patient and time, and what it is made of."""
 
-    terms: tuple[Term, ...]
-    means: tuple[float, ...]
-    coefficients: tuple[float, ...]
-    spline: tuple[NonNegativeFloat, ...]
+    cumulative: Floats
+    integrated_splines: Floats
+    ratio: Floats
+    design: Floats
 
-    @cached_property
-    def weights(self) -> Floats:
-        return np.array(self.spline)
-
-    @cached_property
-    def _arrays(self) -> Floats:
-        return np.array([self.means, self.coefficients])
-
-    def relative_hazard(self, patients: Patients) -> tuple[Floats, Floats]:
-        """Each patient's hazard ratio to the cohort's mean, and her centred terms."""
-        design = design_matrix(self.terms, patients.values, len(patients)) - self._arrays[0]
-        return np.exp(design @ self._arrays[1])[:, None], design
+    def slopes(self, frailty: Floats) -> tuple[Floats, Floats]:
+        """Of frailty times cumulative hazard: by the spline's weights, and by the coefficients."""
+        times = slice(frailty.shape[1])
+        return (
+            frailty * self.ratio[..., None] * self.integrated_splines[:, times],
+            frailty * self.cumulative[:, times, None] * self.design[:, None],
+        )
 
 
-class JointParameters(Frozen):
-    relapses_recorded: Literal["first", "all"]
-    follow_up_years: PositiveFloat
-    knots: int = Field(ge=2)
-    last_knot_years: PositiveFloat
-    relapse: Process
-    death: Process
-    alpha: float
-    theta: PositiveFloat
-    # Of the relapse spline and coefficients, the same for death, alpha and ln theta.
-    covariance: tuple[tuple[float, ...], ...]
+class Course(NamedTuple):
+    """By patient and time, from now: -ln P(nothing has happened), and the frailty's moments."""
 
-    @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
-        size = 2
-        for process in (self.relapse, self.death):
-            size += len(process.spline) + len(process.terms)
-            if len(process.spline) != self.knots + 2:
-                raise ValueError("a spline needs two more weights than there are knots")
-            if not len(process.terms) == len(process.means) == len(process.coefficients):
-                raise ValueError("each term needs one mean and one coefficient")
-        if {len(self.covariance), *map(len, self.covariance)} != {size}:
-            raise ValueError(f"the covariance must be {size} by {size}")
-        if self.follow_up_years > self.last_knot_years:
-            raise ValueError("follow-up cannot end after the last knot")
-        return self
+    hazard: Floats
+    frailty: Floats
+    last_times: Floats
+    relapse: Load
+    death: Load
 
 
 class JointFrailtyModel(RiskModel):
@@ -93,6 +68,15 @@ class JointFrailtyModel(RiskModel):
     def _covariance(self) -> Floats:
         return np.array(self.parameters.covariance)
 
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.column_stack([self.parameters.relapse.spline, self.parameters.death.spline])
+
+    @cached_property
+    def _same_terms(self) -> bool:
+        relapse, death = self.parameters.relapse, self.parameters.death
+        return (relapse.terms, relapse.means) == (death.terms, death.means)
+
     def _evidence(self, patients: Patients) -> tuple[Floats, Floats]:
         """The relapses that count, and the time over which they were counted.
 
@@ -105,66 +89,74 @@ class JointFrailtyModel(RiskModel):
             return history.count.astype(float), watched
         return np.minimum(history.count, 1.0), np.fmin(history.first, watched)
 
-    def _posterior(self, relapses: Floats, relapse: Floats, death: Floats) -> FrailtyPosterior:
-        """For cumulative hazards that broadcast to `death`'s (patients, times); flattened."""
-        k, blank = 1 / self.parameters.theta, np.zeros_like(death)
-        shape, rate = blank + (relapses[:, None] + k), blank + (relapse + k)
-        return frailty_posterior(shape.ravel(), rate.ravel(), death.ravel(), self.parameters.alpha)
-
-    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
-        return WindowHazard.in_blocks(self._death_hazard, patients, horizons, se, _CELLS_AT_ONCE)
-
-    def _death_hazard(self, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
-        """The log ratio of the frailty integral now to that at the window's end."""
+    def _course(self, patients: Patients, horizons: Floats, outlook: bool = False) -> Course:
+        """The integral now and at each horizon; then, for the outlook, with no new relapse."""
         fitted, now = self.parameters, patients["at_years"][:, None]
         relapses, watched = self._evidence(patients)
-        relapse_ratio, relapse_design = fitted.relapse.relative_hazard(patients)
-        death_ratio, death_design = fitted.death.relative_hazard(patients)
-        times = np.concatenate([watched[:, None], now, now + horizons], axis=1)
-        integrated = self._splines.integrated(times)
-        by_relapse_weights = integrated[:, :1] * relapse_ratio[..., None]
-        by_death_weights = integrated[:, 1:] * death_ratio[..., None]
-        a, b = by_relapse_weights @ fitted.relapse.weights, by_death_weights @ fitted.death.weights
-        posterior = self._posterior(relapses, a, b)
+        relapse_design = fitted.relapse.centred_terms(patients)
+        death_design = relapse_design if self._same_terms else fitted.death.centred_terms(patients)
+        relapse_ratio = fitted.relapse.relative_hazard(relapse_design)
+        death_ratio = fitted.death.relative_hazard(death_design)
+        times = [watched[:, None], now, now + horizons]
+        if outlook:
+            times.append(now + patients["horizon_years"][:, None] * _OUTLOOK_FRACTIONS)
+        integrated = self._splines.integrated(np.concatenate(times, axis=1))
+        a = integrated @ fitted.relapse.weights * relapse_ratio
+        a[:, 1 : horizons.shape[1] + 2] = a[:, :1]  # death alone: later relapses are not watched
+        a, b = a[:, 1:], integrated[:, 1:] @ fitted.death.weights * death_ratio
+        k = 1 / fitted.theta
+        shape = (relapses + k).repeat(b.shape[1])
+        posterior = frailty_posterior(shape, (a + k).ravel(), b.ravel(), fitted.alpha)
         log_integral = posterior.log_integral.reshape(b.shape)
-        hazard = np.maximum(log_integral[:, :1] - log_integral[:, 1:], 0)
-        if not se:
-            return WindowHazard(hazard)
-        u, u_alpha, v, v_u_alpha = posterior.means.reshape(4, *b.shape, 1)
-        a, b = a[..., None], b[..., None]
-        slopes = [  # of minus the log-integral, in the covariance's order
-            u * by_relapse_weights,
-            u * a * relapse_design[:, None],
-            u_alpha * by_death_weights,
-            u_alpha * b * death_design[:, None],
-            b * v_u_alpha,
-            (v - u) / fitted.theta,
-        ]
-        gradient = np.concatenate(slopes, axis=2)
-        return WindowHazard.from_gradient(
-            hazard, gradient[:, 1:] - gradient[:, :1], self._covariance
+        return Course(
+            hazard=np.maximum(log_integral[:, :1] - log_integral, 0),
+            frailty=posterior.means.reshape(4, *b.shape),
+            last_times=times[-1],
+            relapse=Load(a, integrated[:, :1], relapse_ratio, relapse_design),
+            death=Load(b, integrated[:, 1:], death_ratio, death_design),
         )
 
-    def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
+    def _window_hazard(self, course: Course, windows: int, se: bool) -> WindowHazard:
+        """The log ratio of the frailty integral now to that at each window's end."""
+        hazard = course.hazard[:, 1 : windows + 1]
+        if not se:
+            return WindowHazard(hazard)
+        u, u_alpha, v, v_u_alpha = course.frailty[:, :, : windows + 1, None]
+        slopes = [  # of minus the log-integral, in the covariance's order
+            *course.relapse.slopes(u),
+            *course.death.slopes(u_alpha),
+            course.death.cumulative[:, : windows + 1, None] * v_u_alpha,
+            (v - u) / self.parameters.theta,
+        ]
+        gradient = np.concatenate(slopes, axis=2)
+        change = gradient[:, 1:] - gradient[:, :1]
+        return WindowHazard.from_gradient(hazard, change, self._covariance)
+
+    def _outlook(self, course: Course) -> OutlookFigures:
         """Those who leave the relapse-free state are shared between its two exits."""
-        fitted, history = self.parameters, patients.history
-        assert history is not None
-        told = history.known & ((history.count == 0) | (fitted.relapses_recorded == "all"))
-        if not told.any():
-            return None
-        ahead = patients["horizon_years"][:, None] * _OUTLOOK_FRACTIONS
-        times = patients["at_years"][:, None] + ahead
-        relapse, death = (
-            process.relative_hazard(patients)[0][..., None] * process.weights[:, None]
-            for process in (fitted.relapse, fitted.death)
+        nodes = slice(-len(_OUTLOOK_FRACTIONS), None)
+        free = np.exp(-course.hazard[:, nodes])
+        rates = self._splines.basis(course.last_times) @ self._weights
+        exits = (course.frailty[:2, :, nodes] * free * rates.transpose(2, 0, 1)) @ _OUTLOOK_WEIGHTS
+        relapsing, dying = (
+            exits[0] * course.relapse.ratio[:, 0],
+            exits[1] * course.death.ratio[:, 0],
         )
-        integrated, basis = self._splines.integrated(times), self._splines.basis(times)
-        a, b = (integrated @ relapse)[..., 0], (integrated @ death)[..., 0]
-        posterior = self._posterior(history.count.astype(float), a, b)
-        log_integral = posterior.log_integral.reshape(times.shape)
-        free = np.exp(np.minimum(log_integral - log_integral[:, :1], 0))
-        u, u_alpha = posterior.means[:2].reshape(2, *times.shape)
-        relapsing = (free * u * (basis @ relapse)[..., 0]) @ _OUTLOOK_WEIGHTS
-        dying = (free * u_alpha * (basis @ death)[..., 0]) @ _OUTLOOK_WEIGHTS
-        still_free = np.where(told, free[:, -1], np.nan)
-        return (1 - still_free) * relapsing / np.maximum(relapsing + dying, 1e-300), still_free
+        return (1 - free[:, -1]) * relapsing / (relapsing + dying + 1e-300), free[:, -1]
+
+    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        def block(patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
+            return self._window_hazard(self._course(patients, horizons), horizons.shape[1], se)
+
+        return WindowHazard.in_blocks(block, patients, horizons, se, _CELLS_AT_ONCE)
+
+    def forecast(
+        self, patient: Patients, horizons: Floats
+    ) -> tuple[WindowHazard, OutlookFigures | None]:
+        history = patient.history
+        assert history is not None
+        can_relapse = self.parameters.relapses_recorded == "all" or not history.count[0]
+        has_outlook = bool(history.known[0]) and can_relapse
+        course = self._course(patient, horizons, has_outlook)
+        hazard = self._window_hazard(course, horizons.shape[1], se=True)
+        return hazard, self._outlook(course) if has_outlook else None

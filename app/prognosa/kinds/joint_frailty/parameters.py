@@ -1,0 +1,65 @@
+"""What a joint frailty bundle stores."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from prognosa.arrays import Floats
+from prognosa.bundle.terms import Term, design_matrix
+from prognosa.inputs.patients import Patients
+from prognosa.schema import Frozen
+
+
+class Process(Frozen):
+    """The hazard of relapse or of death, for a frailty of 1."""
+
+    terms: tuple[Term, ...]
+    means: tuple[float, ...]
+    coefficients: tuple[float, ...]
+    spline: tuple[NonNegativeFloat, ...]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array(self.spline)
+
+    @cached_property
+    def _arrays(self) -> Floats:
+        return np.array([self.means, self.coefficients])
+
+    def centred_terms(self, patients: Patients) -> Floats:
+        design: Floats = design_matrix(self.terms, patients.values, len(patients)) - self._arrays[0]
+        return design
+
+    def relative_hazard(self, centred_terms: Floats) -> Floats:
+        ratio: Floats = np.exp(centred_terms @ self._arrays[1])
+        return ratio[:, None]
+
+
+class JointParameters(Frozen):
+    relapses_recorded: Literal["first", "all"]
+    follow_up_years: PositiveFloat
+    knots: int = Field(ge=2)
+    last_knot_years: PositiveFloat
+    relapse: Process
+    death: Process
+    alpha: float
+    theta: PositiveFloat
+    # Of the relapse spline and coefficients, the same for death, alpha and ln theta.
+    covariance: tuple[tuple[float, ...], ...]
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        size = 2
+        for process in (self.relapse, self.death):
+            size += len(process.spline) + len(process.terms)
+            if len(process.spline) != self.knots + 2:
+                raise ValueError("a spline needs two more weights than there are knots")
+            if not len(process.terms) == len(process.means) == len(process.coefficients):
+                raise ValueError("each term needs one mean and one coefficient")
+        if {len(self.covariance), *map(len, self.covariance)} != {size}:
+            raise ValueError(f"the covariance must be {size} by {size}")
+        if self.follow_up_years > self.last_knot_years:
+            raise ValueError("follow-up cannot end after the last knot")
+        return self
