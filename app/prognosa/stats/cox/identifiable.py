@@ -56,7 +56,8 @@ def maximise_ratios(
         # Nearly collinear columns have large variances too, but have them from the start.
         first = np.abs(np.linalg.inv(at_start.information).diagonal())
         runaway |= covariance.diagonal() > _RUNAWAY_VARIANCE * first
-    if maximum.converged and not runaway.any():
+    # Rounding can keep the last digits of nearly collinear columns from settling.
+    if maximum.at_point.gradient @ maximum.last_step < 1e-10 and not runaway.any():
         return maximum, covariance
     size = np.abs(maximum.point) * spread * (runaway if runaway.any() else 1)
     culprits = [name for name, far in zip(names, size >= size.max() / 4, strict=True) if far]

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 
 from prognosa.arrays import Floats
+from prognosa.stats.cox.intervals import Intervals
 from prognosa.stats.cox.risk_sets import RiskSets
 from prognosa.stats.newton import Derivatives
 
-# Where rows leave the running sums by subtraction, a risk set this much lighter than the whole
-# cohort has lost its digits.
-_LIGHTEST_RISK_SET = 1e-12
+_MOST_ROUNDING = 1e4  # in the log-likelihood, for each event, in units of the last digit
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,14 @@ def _inverses(sets: RiskSets, at_risk: Floats, of_tied: Floats | None) -> tuple[
     return Inverses(first, sums[1], second, sums[3], sums[4]), float(logs.sum())
 
 
+def _loses_digits(sets: RiskSets, weight: Floats, at_risk: Floats) -> bool:
+    """Rows leave a running sum by subtraction, which leaves an error the size of the total's."""
+    if not at_risk.min() > 0:
+        return True
+    rounding = weight.sum() * np.linalg.norm(sets.events / at_risk)
+    return bool(rounding > _MOST_ROUNDING * sets.events.sum())
+
+
 @dataclass(frozen=True)
 class PartialLikelihood:
     """Arrays are [term, sorted row] or [term, slot]."""
@@ -55,24 +62,31 @@ class PartialLikelihood:
     of_tied: Floats
     inverses: Inverses
     value: float
+    intervals: Intervals | None  # where differences of running sums are not exact enough
 
     @classmethod
     def at(cls, sets: RiskSets, columns: Floats, predictor: Floats) -> Self:
         weighted = np.empty((len(columns) + 1, len(predictor)))
         weight = np.exp(predictor, out=weighted[0])
         np.multiply(columns, weight, out=weighted[1:])
-        at_risk, tied = sets.sums(weighted)
+        (at_risk, tied), intervals = sets.sums(weighted), None
+        if sets.end_slot is not None and _loses_digits(sets, weight, at_risk[0]):
+            intervals = Intervals(sets.first_slot, sets.end_slot, len(sets.time))
+            at_risk = intervals.by_slot(weighted)
+            if sets.tied is not None:
+                tied = np.add.reduceat(weighted[:, sets.tied.row], sets.tied.first, axis=1)
         inverses, logs = _inverses(sets, at_risk[0], None if tied is None else tied[0])
         value = float(predictor @ sets.event) - logs
-        lightest = 0 if sets.end_slot is None else _LIGHTEST_RISK_SET * weight.sum()
-        if not at_risk[0].min() > lightest:
-            value = -np.inf
         of_tied = columns[:, :0] if tied is None else tied[1:]
-        return cls(sets, columns, weight.copy(), at_risk[1:], of_tied, inverses, value)
+        return cls(sets, columns, weight.copy(), at_risk[1:], of_tied, inverses, value, intervals)
 
     def _exposure(self, whole: Floats, spared: Floats) -> Floats:
         """Each row's sum of `whole` while at risk, less `spared` if it is a tied event."""
-        sums = self.sets.while_at_risk(whole)
+        if self.intervals is None:
+            sums = self.sets.while_at_risk(whole)
+        else:
+            sums = self.intervals.by_row(np.atleast_2d(whole))
+            sums = sums[0] if whole.ndim == 1 else sums
         if (tied := self.sets.tied) is not None:
             sums[..., tied.row] -= np.repeat(spared, self.sets.events[tied.slots], axis=-1)
         return sums

@@ -1,0 +1,42 @@
+"""What a Cox model counts as its event."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from prognosa.cohort.cohort import HALF_DAY, Cohort
+from prognosa.kinds.risk import TIME_SLACK
+
+Endpoint = Literal["death", "relapse-or-death"]
+
+
+def until_relapse_or_death(cohort: Cohort) -> Cohort:
+    """The cohort with the first of the two in the place of death.
+
+    A survivor is followed only as long as relapses were recorded. A cohort that has no relapses
+    of its own is taken to hold this endpoint already.
+    """
+    if (relapses := cohort.relapses) is None:
+        return cohort
+    recorded_until = cohort.entry.copy()
+    np.maximum.at(recorded_until, relapses.span_patient, relapses.span_stop)
+    first = cohort.history_at(np.inf).first
+    relapsed = ~np.isnan(first)
+    time = np.where(relapsed, first, np.where(cohort.death, cohort.time, recorded_until))
+    ended = replace(
+        cohort,
+        time=np.where(time > cohort.entry, time, cohort.entry + HALF_DAY),
+        death=relapsed | cohort.death,
+        cancer_death=None,
+        relapses=None,
+    )
+    return ended.take(np.flatnonzero(time >= cohort.entry))
+
+
+def censored_at(cohort: Cohort, years: float) -> Cohort:
+    """Those who had entered by then. An event at that very time still counts."""
+    within = cohort.time <= years + TIME_SLACK
+    ended = replace(cohort, time=np.minimum(cohort.time, years), death=cohort.death & within)
+    entered = cohort.entry < years - TIME_SLACK
+    return ended if entered.all() else ended.take(np.flatnonzero(entered))

@@ -1,0 +1,176 @@
+"""Proportional hazards as a bundle holds them, and the hazard that they give over a window.
+
+A baseline is a sum of weights times functions of time. Its `covariance` has a row for each
+weight: the covariances with the coefficients, then with the weights.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from prognosa.arrays import Floats, Ints
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.risk import TIME_SLACK, WindowHazard
+from prognosa.schema import Frozen
+from prognosa.stats.mspline import MSplines
+
+Matrix = tuple[tuple[float, ...], ...]
+
+_CELLS = 2048  # windows computed at a time
+
+
+class StepBaseline(Frozen):
+    """Breslow's estimate. Its weights are the rises between consecutive `segment_ends`."""
+
+    type: Literal["steps"] = "steps"
+    years: tuple[float, ...] = Field(min_length=2)
+    hazard: tuple[float, ...]  # cumulative, from 0
+    interpolated: bool = False  # straight between `years`, and not level
+    segment_ends: tuple[float, ...] = Field(min_length=2)  # values of `hazard`, from 0
+    segment_variances: tuple[NonNegativeFloat, ...]  # were the coefficients known
+    covariance: Matrix
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.years) != len(self.hazard) or len(self.segment_variances) != self.size:
+            raise ValueError("a baseline needs a hazard for each year, and a variance a segment")
+        (years, hazard), (_, rises, _) = self._curve, self._segments
+        if min(np.diff(years).min(), np.diff(hazard).min()) < 0 or rises.min() <= 0:
+            raise ValueError("a baseline's years, hazard and segment_ends must rise")
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.segment_ends) - 1
+
+    @cached_property
+    def _curve(self) -> tuple[Floats, Floats]:
+        return np.array(self.years), np.array(self.hazard)
+
+    @cached_property
+    def _segments(self) -> tuple[Floats, Floats, Floats]:
+        ends = np.array(self.segment_ends)
+        return ends[:-1], np.diff(ends), np.array(self.segment_variances)
+
+    def cumulative(self, times: Floats) -> Floats:
+        years, hazard = self._curve
+        if self.interpolated:
+            return np.interp(times, years, hazard)
+        return hazard[years[1:].searchsorted(times + TIME_SLACK)]
+
+    def functions(self, times: Floats, cumulative: Floats) -> Floats:
+        """The share of each segment that has passed."""
+        starts, rises, _ = self._segments
+        return np.minimum(np.maximum((cumulative[..., None] - starts) / rises, 0), 1)
+
+    def variance_within(self, shares: Floats) -> Floats:
+        """A part of a segment varies about its share of the whole, like a Brownian bridge."""
+        return (shares * (1 - shares)) @ self._segments[2]
+
+
+class SplineBaseline(Frozen):
+    """Cubic M-splines on equally spaced knots."""
+
+    type: Literal["spline"] = "spline"
+    first_knot_years: float
+    last_knot_years: float
+    weights: tuple[NonNegativeFloat, ...] = Field(min_length=4)
+    covariance: Matrix
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.last_knot_years <= self.first_knot_years:
+            raise ValueError("a baseline's last knot must follow its first")
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def _splines(self) -> MSplines:
+        return MSplines(self.last_knot_years - self.first_knot_years, self.size - 2)
+
+    def functions(self, times: Floats) -> Floats:
+        return self._splines.integrated(np.maximum(times - self.first_knot_years, 0))
+
+
+Baseline = Annotated[StepBaseline | SplineBaseline, Field(discriminator="type")]
+
+
+class ProportionalHazards(Frozen):
+    """hazard(t) = a baseline at t x exp(design . coefficients)"""
+
+    coefficients: tuple[float, ...]
+    covariance: Matrix
+    baselines: tuple[Baseline, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        terms = len(self.coefficients)
+        shapes = [(self.covariance, terms, terms)]
+        shapes += [(each.covariance, each.size, terms + each.size) for each in self.baselines]
+        if any([*map(len, matrix)] != [width] * height for matrix, height, width in shapes):
+            raise ValueError("a covariance does not match the coefficients and its baseline")
+        return self
+
+    @cached_property
+    def slopes(self) -> Floats:
+        return np.array(self.coefficients)
+
+    @cached_property
+    def _joint_covariances(self) -> list[Floats]:
+        terms = len(self.coefficients)
+        own = np.reshape(self.covariance, (terms, terms))
+        lower_rows = (np.array(baseline.covariance) for baseline in self.baselines)
+        return [np.vstack([np.hstack([own, rows[:, :terms].T]), rows]) for rows in lower_rows]
+
+    def over(self, which: int, design: Floats, bounds: Floats, se: bool) -> WindowHazard:
+        """With baseline `which`, over windows cut into pieces that each have their own design.
+
+        `design` is [patient, piece, term], and `bounds` is [patient, window, piece + 1].
+        """
+        baseline, ratio = self.baselines[which], np.exp(design @ self.slopes)[:, None]
+        if isinstance(baseline, SplineBaseline):
+            functions = baseline.functions(bounds)
+            cumulative = functions @ baseline.weights
+        else:
+            cumulative = baseline.cumulative(bounds)
+        pieces = np.maximum(cumulative[..., 1:] - cumulative[..., :-1], 0) * ratio
+        value = pieces.sum(axis=2)
+        if not se:
+            return WindowHazard(value)
+        if isinstance(baseline, StepBaseline):
+            functions = baseline.functions(bounds, cumulative)
+        shares = functions[:, :, 1:] - functions[:, :, :-1]
+        by_weights = np.einsum("npi,nwig->nwg", ratio, shares)
+        gradient = np.concatenate([pieces @ design, by_weights], axis=2)
+        hazard = WindowHazard.from_gradient(value, gradient, self._joint_covariances[which])
+        if isinstance(baseline, SplineBaseline):
+            return hazard
+        assert hazard.se is not None
+        within = np.vecdot(baseline.variance_within(shares), ratio**2)
+        return WindowHazard(value, np.sqrt(hazard.se**2 + within))
+
+
+def by_group(
+    compute: Callable[[int, Patients, Floats, bool], WindowHazard],
+    groups: Ints,
+    patients: Patients,
+    horizons: Floats,
+    se: bool,
+) -> WindowHazard:
+    """`compute` for the patients of each group in turn. Group -1 has no answer, and gets NaN."""
+    if len(groups) == 1 and groups[0] >= 0:
+        return compute(int(groups[0]), patients, horizons, se)
+    value, error = np.full((2, *horizons.shape), np.nan)
+    step = max(1, _CELLS // max(1, horizons.shape[1]))
+    for group in np.flatnonzero(np.bincount(groups + 1)[1:]).tolist():
+        members = np.flatnonzero(groups == group)
+        for rows in (members[first : first + step] for first in range(0, len(members), step)):
+            part = compute(group, patients.take(rows), horizons[rows], se)
+            value[rows], error[rows] = part.value, part.se
+    return WindowHazard(value, error if se else None)

@@ -1,0 +1,111 @@
+"""A landmark model's covariates: columns known at the landmark, and effects built on them."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from prognosa.arrays import Floats, Ints
+from prognosa.bundle.terms import Term, Values
+from prognosa.inputs.patients import History
+from prognosa.schema import Frozen
+
+COUNT, SINCE = "relapse_count", "years_since_relapse"
+
+TimeScale = Literal["linear", "log"]
+
+
+def history_values(history: History, now: Floats | float, first_only: bool) -> dict[str, Floats]:
+    """The count, and the time since the relapse that counts; 0 without one."""
+    since = np.fmax(now - (history.first if first_only else history.last), 0)
+    return {COUNT: history.count.astype(float), SINCE: since}
+
+
+class Predictor(Frozen):
+    """A term less its mean. With `after_relapse`, 0 for a patient who has had none."""
+
+    term: Term
+    mean: float = 0
+    after_relapse: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.term.name} after relapse" if self.after_relapse else self.term.name
+
+    @property
+    def is_history(self) -> bool:
+        return self.after_relapse or self.term.input in (COUNT, SINCE)
+
+    def evaluate(self, values: Values) -> Floats:
+        centred: Floats = self.term.evaluate(values) - self.mean
+        return centred * (values[COUNT] > 0) if self.after_relapse else centred
+
+
+class Effect(Frozen):
+    """What one coefficient multiplies: a column x g(landmark)^power, in a part of the window."""
+
+    column: int = Field(ge=0)  # 0 is the constant 1, and the predictors follow
+    power: int = Field(default=0, ge=0)
+    beyond_years: float = Field(default=0, ge=0)  # it acts from this long after the landmark
+
+
+class Effects(Frozen):
+    predictors: tuple[Predictor, ...]
+    effects: tuple[Effect, ...]
+    means: tuple[float, ...] = ()  # if given, taken off each effect's covariate
+    last_landmark: float = Field(default=1, gt=0)  # where g is 1
+    time_scale: TimeScale = "linear"
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if any(effect.column > len(self.predictors) for effect in self.effects):
+            raise ValueError("an effect names a column that no predictor gives")
+        if len(self.means) not in (0, len(self.effects)):
+            raise ValueError("means must have one entry for each effect")
+        return self
+
+    @cached_property
+    def column_of(self) -> Ints:
+        return np.array([effect.column for effect in self.effects], dtype=np.intp)
+
+    @cached_property
+    def breaks(self) -> Floats:
+        """Where each piece of the window starts, in years after the landmark."""
+        return np.unique([0.0, *(effect.beyond_years for effect in self.effects)])
+
+    @cached_property
+    def _powers_and_pieces(self) -> tuple[Floats, Floats]:
+        powers = np.array([effect.power for effect in self.effects], dtype=float)
+        acts = self.breaks[:, None] >= [effect.beyond_years for effect in self.effects]
+        return powers, acts.astype(float)
+
+    def multipliers(self, landmarks: Floats) -> Floats:
+        """[landmark, piece, effect]"""
+        powers, acts = self._powers_and_pieces
+        if self.time_scale == "log":
+            g = np.log1p(landmarks) / np.log1p(self.last_landmark)
+        else:
+            g = landmarks / self.last_landmark
+        multipliers: Floats = g[:, None, None] ** powers * acts
+        return multipliers
+
+    def columns(self, values: Values, size: int) -> Floats:
+        """[column, patient]"""
+        columns = np.ones((1 + len(self.predictors), size))
+        for column, predictor in enumerate(self.predictors, 1):
+            columns[column] = predictor.evaluate(values)
+        return columns
+
+    def design(self, values: Values, landmarks: Floats) -> Floats:
+        """[patient, piece, effect]"""
+        columns = self.columns(values, len(landmarks))
+        design = columns.T[:, None, self.column_of] * self.multipliers(landmarks)
+        return design - self.means if self.means else design
+
+    def name(self, effect: Effect, column_name: str | None = None) -> str:
+        if column_name is None and effect.column:
+            column_name = self.predictors[effect.column - 1].name
+        g = {0: None, 1: "g"}.get(effect.power, f"g^{effect.power}")
+        late = f"beyond year {effect.beyond_years:g}" if effect.beyond_years else None
+        return "*".join(part for part in (column_name, g, late) if part)

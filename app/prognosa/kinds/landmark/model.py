@@ -1,0 +1,134 @@
+"""A landmark model's predictions."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from prognosa.arrays import Floats, Ints
+from prognosa.bundle.model import Refusal
+from prognosa.errors import Problem
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.cox.hazards import ProportionalHazards, by_group
+from prognosa.kinds.landmark.effects import Effects, history_values
+from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+from prognosa.schema import Frozen
+
+Form = Literal["per-landmark", "stratified", "shared"]
+
+_LANDMARK_SLACK = 1e-6
+
+
+class LandmarkFit(Frozen):
+    effects: Effects
+    hazards: ProportionalHazards
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if len(self.effects.effects) != len(self.hazards.coefficients):
+            raise ValueError("each effect needs one coefficient")
+        return self
+
+    @cached_property
+    def uses_history(self) -> bool:
+        return any(predictor.is_history for predictor in self.effects.predictors)
+
+
+class LandmarkParameters(Frozen):
+    """A per-landmark model has a fit for each landmark, and a supermodel one for all."""
+
+    form: Form
+    landmarks: tuple[NonNegativeFloat, ...] = Field(min_length=1)
+    window_years: float = Field(gt=0)
+    follow_up_years: float = Field(gt=0)
+    relapses_used: Literal["none", "first", "all"]
+    without_history: tuple[LandmarkFit, ...]
+    with_history: tuple[LandmarkFit, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if any(early >= late for early, late in pairwise(self.landmarks)):
+            raise ValueError("landmarks must rise")
+        count = len(self.landmarks)
+        wanted = {"per-landmark": [1] * count, "stratified": [count], "shared": [1]}[self.form]
+        found = [
+            [len(fit.hazards.baselines) for fit in fits]
+            for fits in (self.without_history, self.with_history)
+        ]
+        if found != [wanted, [] if self.relapses_used == "none" else wanted]:
+            raise ValueError(
+                "the fits and baselines do not match form, landmarks and relapses_used"
+            )
+        return self
+
+
+class LandmarkModel(RiskModel):
+    kind: Literal["landmark"]
+    parameters: LandmarkParameters
+
+    @cached_property
+    def scope(self) -> Scope:
+        held = self.parameters
+        return Scope(
+            relapses_used=held.relapses_used,
+            follow_up_years=held.follow_up_years,
+            earliest_at_years=held.landmarks[0],
+            latest_at_years=held.landmarks[-1],
+            longest_horizon_years=held.window_years,
+        )
+
+    @cached_property
+    def _baselines(self) -> list[tuple[LandmarkFit, int]]:
+        """Those for an unknown history, then as many for a known one."""
+        fits = *self.parameters.without_history, *self.parameters.with_history
+        return [(fit, which) for fit in fits for which in range(len(fit.hazards.baselines))]
+
+    def _landmark_of(self, now: Floats) -> Ints:
+        """-1 for a time that is no landmark."""
+        landmarks = np.array(self.parameters.landmarks)
+        place = landmarks[:-1].searchsorted(now - _LANDMARK_SLACK)
+        return np.where(np.abs(landmarks[place] - now) <= _LANDMARK_SLACK, place, -1)
+
+    def refusals(self, patients: Patients) -> Iterator[Refusal]:
+        yield from super().refusals(patients)
+        held = self.parameters
+        if held.form == "shared":
+            return
+        place = self._landmark_of(patients["at_years"])
+        listed = ", ".join(f"{landmark:.7g}" for landmark in held.landmarks)
+        yield Refusal(place < 0, Problem("at_years", f"must be one of the landmarks: {listed}"))
+        if held.form == "per-landmark" and patients.history is not None:
+            blind = np.array([not fit.uses_history for fit in held.with_history])
+            relapse = self.card.wording.relapse
+            yield Refusal(
+                (place >= 0) & blind[place] & (patients.history.count > 0),
+                Problem(
+                    "relapse_years",
+                    f"has a {relapse}, but too few of the model's patients had had one by this "
+                    "landmark to show its effect. Use a later landmark",
+                ),
+            )
+
+    def _with_baseline(
+        self, place: int, patients: Patients, horizons: Floats, se: bool
+    ) -> WindowHazard:
+        (fit, which), now, values = self._baselines[place], patients["at_years"], patients.values
+        if fit.uses_history and patients.history is not None:
+            first_only = self.parameters.relapses_used == "first"
+            values = {**values, **history_values(patients.history, now, first_only)}
+        edges = np.append(fit.effects.breaks, np.inf)
+        bounds = now[:, None, None] + np.minimum(horizons[..., None], edges)
+        return fit.hazards.over(which, fit.effects.design(values, now), bounds, se)
+
+    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        held = self.parameters
+        if held.form == "shared":
+            places = np.zeros(len(horizons), dtype=np.intp)
+        else:
+            places = self._landmark_of(patients["at_years"])
+        if held.with_history and patients.history is not None:
+            places += (patients.history.known & (places >= 0)) * (len(self._baselines) // 2)
+        return by_group(self._with_baseline, places, patients, horizons, se)

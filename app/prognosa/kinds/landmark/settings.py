@@ -1,0 +1,144 @@
+"""The `[model]` table of a landmark recipe, and the defaults that follow from the cohort."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+
+from prognosa.arrays import Floats
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
+from prognosa.errors import DataError, TooFewEventsError
+from prognosa.kinds.covariates import FEWEST_EVENTS, require_follow_up
+from prognosa.kinds.cox.estimation import HazardSettings, earliest_years
+from prognosa.kinds.landmark.effects import COUNT, SINCE, TimeScale
+from prognosa.kinds.landmark.model import Form
+from prognosa.kinds.risk import TIME_SLACK
+from prognosa.schema import Frozen
+
+MOST_LANDMARKS = 201
+_SUPERMODEL_ONLY = "degree", "varying", "index", "window_breaks", "time_scale"
+
+HistoryCovariate = Literal["relapsed", "relapse_count", "years_since_relapse"]
+
+
+class Grid(Frozen):
+    first: NonNegativeFloat = 0
+    last: NonNegativeFloat
+    step: PositiveFloat
+
+    def times(self) -> tuple[float, ...]:
+        count = math.floor(min((self.last - self.first) / self.step + 1e-6, MOST_LANDMARKS)) + 1
+        return tuple(round(self.first + place * self.step, 10) for place in range(count))
+
+
+class Settings(HazardSettings):
+    form: Form = "shared"
+    landmarks: tuple[NonNegativeFloat, ...] | None = None
+    window_years: PositiveFloat | None = None
+    history: tuple[HistoryCovariate, ...] | None = None
+    most_relapses: int | None = Field(default=None, ge=1)
+    after_relapse: tuple[str, ...] = ()  # covariates with another effect after a relapse
+    degree: int = Field(default=2, ge=0, le=4)
+    time_scale: TimeScale = "linear"
+    varying: tuple[str, ...] | None = None
+    index: bool = False
+    window_breaks: tuple[PositiveFloat, ...] | None = Field(default=None, max_length=10)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_form(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        own = {"baseline": "spline"} if table.get("form") == "per-landmark" else {"ties": "breslow"}
+        return own | table
+
+    @field_validator("landmarks", mode="before")
+    @classmethod
+    def _expand_grid(cls, given: Any) -> Any:
+        return Grid.model_validate(given).times() if isinstance(given, dict) else given
+
+    @field_validator("landmarks", "window_breaks")
+    @classmethod
+    def _check_rising(cls, times: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if any(late - early < 1e-3 for early, late in pairwise(times or ())):
+            raise ValueError("the times must rise, by at least 0.001 years each")
+        return times
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.landmarks is not None and not 1 <= len(self.landmarks) <= MOST_LANDMARKS:
+            raise ValueError(f"give from 1 to {MOST_LANDMARKS} landmarks")
+        if reserved := {COUNT, SINCE} & set(self.covariates):
+            raise ValueError(f"{min(reserved)} belongs in history, and not in covariates")
+        for key in ("varying", "after_relapse"):
+            if unknown := sorted(set(getattr(self, key) or ()) - set(self.covariates)):
+                raise ValueError(f"{key} has {', '.join(unknown)}, which covariates lacks")
+        if self.index and (self.varying is not None or not self.covariates):
+            raise ValueError("index needs covariates, and takes the place of varying")
+        if self.form != "per-landmark":
+            if self.baseline == "spline" or self.ties == "efron":
+                raise ValueError('a spline baseline and Efron\'s ties need form = "per-landmark"')
+        elif used := [
+            key
+            for key in _SUPERMODEL_ONLY
+            if getattr(self, key) != Settings.model_fields[key].default
+        ]:
+            raise ValueError(f'{", ".join(used)} cannot be used with form = "per-landmark"')
+        return self
+
+
+@dataclass(frozen=True)
+class Schedule:
+    landmarks: Floats
+    window: float
+    follow_up: float
+
+
+def _shortfall(cohort: Cohort, landmark: float, until: float) -> str | None:
+    """What the landmark's data lack, if anything."""
+    now = landmark + TIME_SLACK
+    alive = (cohort.entry <= now) & (cohort.time > now)
+    deaths = int((alive & cohort.death & (cohort.time <= until + TIME_SLACK)).sum())
+    if alive.sum() >= FEWEST_FOLLOWED and deaths >= FEWEST_EVENTS:
+        return None
+    return (
+        f"Too few events at the landmark {landmark:g}: {int(alive.sum()):,} patients were followed "
+        f"then, and {deaths} of them died within its window. A landmark needs "
+        f"{FEWEST_FOLLOWED} and {FEWEST_EVENTS}. Change `landmarks` or `window_years`."
+    )
+
+
+def _default_landmarks(form: Form, first: float, last: float) -> Floats:
+    """Round times: for a model that answers only at them, up to 11, and otherwise up to 21."""
+    steps = 20 if form == "shared" else 10
+    fitting = (step for step in (0.05, 0.1, 0.25, 0.5, 1) if step * steps >= last - first)
+    step = next(fitting, 1)
+    places = np.arange(math.ceil(first / step - 1e-9), math.floor(last / step + 1e-9) + 1)
+    return (places * step).round(10) if len(places) else np.array([first])
+
+
+def schedule(settings: Settings, cohort: Cohort) -> Schedule:
+    follow_up, first = require_follow_up(cohort), earliest_years(cohort)
+    half = (follow_up - first) / 2
+    window = settings.window_years or min(5, math.floor(half) or max(round(half, 2), 0.02))
+
+    def shortfall(landmark: float) -> str | None:
+        return _shortfall(cohort, landmark, min(landmark + window, follow_up))
+
+    if settings.landmarks is None:
+        times = _default_landmarks(settings.form, first, min(follow_up - window, first + 10))
+        short = [place for place, time in enumerate(times) if shortfall(time)]
+        landmarks = times[: max(min(short, default=len(times)), 1)]
+    else:
+        landmarks = np.array(settings.landmarks)
+    for landmark in landmarks.tolist():
+        if lack := shortfall(landmark):
+            raise TooFewEventsError(lack)
+    if settings.form == "shared" and (np.diff(landmarks) > window + TIME_SLACK).any():
+        raise DataError("With a shared baseline, landmarks may be at most window_years apart.")
+    if settings.window_breaks and settings.window_breaks[-1] >= window:
+        raise DataError(f"window_breaks must be less than window_years, which is {window:g}.")
+    return Schedule(landmarks, window, follow_up)

@@ -1,0 +1,199 @@
+"""The stratified and the shared-baseline supermodel (van Houwelingen 2007)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognosa.arrays import Floats
+from prognosa.bundle.card import Coefficient
+from prognosa.cohort.cohort import Cohort
+from prognosa.kinds.covariates import coefficient_rows, require_events
+from prognosa.kinds.cox.estimation import as_matrix, segments_each, step_baseline
+from prognosa.kinds.cox.hazards import ProportionalHazards
+from prognosa.kinds.landmark.effects import COUNT, Effect, Effects, Predictor, history_values
+from prognosa.kinds.landmark.model import LandmarkFit
+from prognosa.kinds.landmark.predictors import Predictors
+from prognosa.kinds.landmark.settings import Schedule, Settings
+from prognosa.kinds.risk import TIME_SLACK
+from prognosa.stats.cox import CoxFit, RiskSets, fit_cox
+from prognosa.stats.cox.identifiable import maximise_ratios
+from prognosa.stats.newton import Derivatives
+from prognosa.stats.supermodel import Landmark, Supermodel
+
+INDEX = "prognostic index"
+
+
+def _effects(
+    settings: Settings, times: Schedule, predictors: tuple[Predictor, ...], breaks: Sequence[float]
+) -> Effects:
+    degree = min(settings.degree, len(times.landmarks) - 1)
+    varying = settings.covariates if settings.varying is None else settings.varying
+    effects = []
+    for column, each in enumerate(predictors, 1):
+        if each.is_history:  # nobody has a history at 0, so that landmark shows nothing of it
+            most = 0 if each.after_relapse else min(degree, int((times.landmarks > 0).sum()) - 1)
+        else:
+            most = degree if each.term.input in varying else 0
+        effects += [Effect(column=column, power=power) for power in range(max(most, 0) + 1)]
+    counts = [column for column, each in enumerate(predictors, 1) if each.term.input == COUNT]
+    stepping = counts[:1]
+    if settings.form == "shared":  # a baseline of the landmark's own absorbs these
+        effects += [Effect(column=0, power=power) for power in range(1, degree + 1)]
+        stepping += [0] if counts and len(times.landmarks) > 1 else []
+    effects += [Effect(column=c, beyond_years=years) for c in stepping for years in breaks]
+    return Effects(
+        predictors=predictors,
+        effects=tuple(effects),
+        last_landmark=float(times.landmarks[-1]) or 1,
+        time_scale=settings.time_scale,
+    )
+
+
+def _columns_at(
+    effects: Effects, cohort: Cohort, first_only: bool
+) -> Callable[[float, int], Floats]:
+    """One array serves every landmark: only its history columns are written anew."""
+    changing = [(at, each) for at, each in enumerate(effects.predictors, 1) if each.is_history]
+
+    def values_at(now: float) -> dict[str, Floats]:
+        return {**cohort.values, **history_values(cohort.history_at(now), now, first_only)}
+
+    columns, held = effects.columns(values_at(0), len(cohort)), 0.0
+
+    def at(now: float, rows: int) -> Floats:
+        nonlocal held
+        if changing and now != held:
+            values, held = values_at(now), now
+            for column, predictor in changing:
+                columns[column] = predictor.evaluate(values)
+        return columns[:, :rows]
+
+    return at
+
+
+@dataclass(frozen=True)
+class _Parameters:
+    """What is estimated, where that is less than a coefficient for each effect."""
+
+    names: list[str]
+    expand: Floats  # [effect, parameter]: the coefficients are expand @ parameters
+    by_index: Floats | None = None  # [effect, parameter, term]: its derivative by the index's
+
+
+def _parameters(effects: Effects, index: CoxFit | None) -> _Parameters:
+    """With an index, the covariates' effects of one power share a parameter."""
+    if index is None:
+        return _Parameters([*map(effects.name, effects.effects)], np.eye(len(effects.effects)))
+    terms = len(index.coefficients)
+    of_effect = [
+        effects.name(e, INDEX if 1 <= e.column <= terms else None) for e in effects.effects
+    ]
+    names = list(dict.fromkeys(of_effect))
+    member = np.array(of_effect)[:, None] == np.array(names)
+    term_of = effects.column_of[:, None] == np.arange(1, terms + 1)
+    weight = np.where(term_of.any(axis=1), term_of @ index.coefficients, 1)
+    return _Parameters(names, member * weight[:, None], 1.0 * member[..., None] * term_of[:, None])
+
+
+def _uncentring(effects: Effects, parameters: _Parameters, terms_in_index: int) -> Floats:
+    """The map to the parameters of a fit on covariates as they are, which differs in gamma."""
+    change = np.eye(len(parameters.names))
+    for effect in effects.effects:
+        gamma = effects.name(effect.revised(column=0))
+        if effect.column > terms_in_index and gamma in parameters.names:
+            row, column = map(parameters.names.index, (gamma, effects.name(effect)))
+            change[row, column] = -effects.predictors[effect.column - 1].mean
+    return change
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    settings: Settings
+    cohort: Cohort  # in the order of `sets`
+    sets: RiskSets
+    times: Schedule
+    first_only: bool
+    index: CoxFit | None
+
+    def _supermodel(self, effects: Effects) -> Supermodel:
+        times, edges = self.times, np.append(effects.breaks, self.times.window) + TIME_SLACK
+        pairs = zip(times.landmarks, effects.multipliers(times.landmarks), strict=True)
+        landmarks = [Landmark(now + edges, multipliers) for now, multipliers in pairs]
+        groups = [landmarks] if self.settings.form == "shared" else [[each] for each in landmarks]
+        columns_at = _columns_at(effects, self.cohort, self.first_only)
+        time, entry = self.cohort.time, self.cohort.entry
+        return Supermodel(self.sets, time, entry, columns_at, effects.column_of, groups)
+
+    def _stored(
+        self, model: Supermodel, coefficients: Floats, influence: Floats
+    ) -> ProportionalHazards:
+        until, segments = self.times.follow_up + TIME_SLACK, segments_each(len(model.groups))
+        curves = model.baselines(coefficients, influence, until, segments)
+        interpolated = self.settings.baseline == "interpolated"
+        return ProportionalHazards(
+            coefficients=tuple(coefficients.tolist()),
+            covariance=as_matrix(influence @ influence.T),
+            baselines=tuple(
+                step_baseline(curve, origin, interpolated)
+                for curve, origin in zip(curves, self.times.landmarks.tolist(), strict=False)
+            ),
+        )
+
+    def fit(self, effects: Effects, part: str) -> tuple[LandmarkFit, list[Coefficient]]:
+        model, parameters = self._supermodel(effects), _parameters(effects, self.index)
+        expand, deaths, last = parameters.expand, int(self.cohort.death.sum()), self.times.landmarks
+        require_events(deaths, "deaths", len(parameters.names))
+        evaluated: list[Derivatives] = []
+
+        def objective(point: Floats) -> Derivatives:
+            evaluated[:] = [at := model.derivatives(expand @ point)]
+            return Derivatives(at.value, at.gradient @ expand, expand.T @ at.information @ expand)
+
+        squares = np.mean(model.columns_at(float(last[-1]), len(self.cohort)) ** 2, axis=1)
+        spread = np.sqrt(squares[effects.column_of] @ expand**2)
+        maximum, inverse = maximise_ratios(
+            objective, np.zeros(len(spread)), spread, deaths, parameters.names
+        )
+        point = maximum.point + maximum.last_step
+        own = inverse @ expand.T @ model.scores(expand @ point)
+        influence = expand @ own
+        if self.index is not None and parameters.by_index is not None:
+            # The index was estimated too, and the supermodel makes up for a part of its error.
+            moved = (point @ parameters.by_index) @ self.index.influence().T
+            influence += moved - expand @ inverse @ expand.T @ evaluated[0].information @ moved
+        change = _uncentring(effects, parameters, len(self.index.means) if self.index else 0)
+        variances = np.sum((change @ own) ** 2, axis=1)
+        rows = coefficient_rows(part, parameters.names, change @ point, variances)
+        hazards = self._stored(model, expand @ point, influence)
+        return LandmarkFit(effects=effects, hazards=hazards), rows
+
+
+def _prognostic_index(cohort: Cohort, covariates: Sequence[Predictor]) -> CoxFit:
+    """A Cox model of all follow-up."""
+    design = np.array([each.evaluate(cohort.values) for each in covariates]).T
+    sets = RiskSets.of(cohort.time, cohort.death, start=cohort.entry)
+    return fit_cox(sets, design, names=[each.name for each in covariates])
+
+
+def fit_supermodels(
+    settings: Settings, cohort: Cohort, times: Schedule, predictors: Predictors
+) -> tuple[list[LandmarkFit], list[LandmarkFit], list[Coefficient]]:
+    """The fit without history, the one with it, and the coefficients of both."""
+    sets = RiskSets.of(cohort.time, cohort.death)
+    cohort = cohort.take(sets.order)
+    index = _prognostic_index(cohort, predictors.covariates) if settings.index else None
+    fitter = _Fitter(settings, cohort, sets, times, predictors.relapses_used == "first", index)
+    part = "history unknown" if predictors.history else "death"
+    without, coefficients = fitter.fit(_effects(settings, times, predictors.covariates, ()), part)
+    with_history = []
+    if predictors.history:
+        both = predictors.covariates + predictors.history
+        breaks = settings.window_breaks or ()
+        fit, rows = fitter.fit(_effects(settings, times, both, breaks), "history known")
+        with_history, coefficients = [fit], rows + coefficients
+    if index is not None:
+        names = (each.name for each in predictors.covariates)
+        variances = index.covariance.diagonal()
+        coefficients += coefficient_rows(INDEX, names, index.coefficients, variances)
+    return [without], with_history, coefficients

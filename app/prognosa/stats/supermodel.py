@@ -1,0 +1,187 @@
+"""The pseudo-likelihood of a landmark supermodel (van Houwelingen 2007), with Breslow's ties.
+
+It is that of a Cox model on the landmarks' data sets stacked, but no stack is built. With the
+patients sorted from the longest follow-up down, those alive at a landmark are a leading run of
+rows, and the deaths in its window a run of slots. So one landmark is visited at a time.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prognosa.arrays import Bools, Floats, Ints
+from prognosa.stats.cox import RiskSets
+from prognosa.stats.cox.risk_sets import sums_from
+from prognosa.stats.cox.segments import SegmentedBaseline, segment_starts
+from prognosa.stats.newton import Derivatives
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """Its window is cut into pieces at `bounds`, which begin with the landmark itself."""
+
+    bounds: Floats
+    multipliers: Floats  # [piece, effect]: an effect's covariate is its column times this
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """The patients alive at the start of one piece of one landmark's window."""
+
+    slots: slice  # within the run of slots that its baseline covers
+    columns: Floats  # [column, row]
+    multipliers: Floats
+    predictor: Floats
+    weight: Floats  # 0 for one who had not entered by the landmark
+    outliving: int  # the leading rows, alive at its end. The arrays below are for the others
+    died: Bools
+    first_slot: Ints  # counted from its own first, as are the rows in the next
+    rows_through: Ints
+
+    def risk_sums(self, columns: Floats) -> Floats:
+        """[column, slot]: sums of weight x column over each risk set."""
+        split = self.outliving
+        sums = np.cumsum(columns[:, split:] * self.weight[split:], axis=1)
+        lasting = columns[:, :split] @ self.weight[:split]
+        return sums.take(self.rows_through - 1, axis=1) + lasting[:, None]
+
+    def martingale(self, values: Floats, step: Floats) -> Floats:
+        """[value, row]: observed less expected deaths, each counted at its slot's value."""
+        running = sums_from(values * step[self.slots])
+        residuals = np.multiply.outer(-running[:, 0], self.weight)
+        ending = residuals[:, self.outliving :]
+        ending[:] = running.take(self.first_slot, axis=1) * -self.weight[self.outliving :]
+        ending[:, self.died] += values.take(self.first_slot[self.died], axis=1)
+        return residuals
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    """Arrays by slot, from the latest time down."""
+
+    slots: slice
+    deaths: Floats  # a death counts once in each window that holds it
+    inverse: Floats  # 1 / the risk set's weight
+    means: Floats  # [effect, slot]
+    log_likelihood: float
+
+    @cached_property
+    def step(self) -> Floats:
+        return self.deaths * self.inverse
+
+
+@dataclass(frozen=True)
+class Supermodel:
+    """Patients are in the order of `sets`. Each group of landmarks shares one baseline."""
+
+    sets: RiskSets
+    time: Floats
+    entry: Floats
+    columns_at: Callable[[float, int], Floats]  # [column, row] for the leading rows; the first is 1
+    column_of: Ints  # by effect
+    groups: Sequence[Sequence[Landmark]]
+
+    @cached_property
+    def _negated(self) -> tuple[Floats, Floats]:
+        """Rising, for searching. Rows tied with each other may be out of order by rounding."""
+        return np.maximum.accumulate(-self.time), -self.sets.time
+
+    def _span(self, group: Sequence[Landmark]) -> slice:
+        ends = -group[-1].bounds[-1], -group[0].bounds[0]
+        return slice(*np.searchsorted(self._negated[1], ends).tolist())
+
+    def _pieces(self, group: Sequence[Landmark], coefficients: Floats) -> Iterator[_Piece]:
+        sets, origin = self.sets, self._span(group).start
+        for landmark in group:
+            now = float(landmark.bounds[0])
+            rows, slots = (np.searchsorted(t, -landmark.bounds).tolist() for t in self._negated)
+            columns, entered = self.columns_at(now, rows[0]), self.entry[: rows[0]] <= now
+            for piece, multipliers in enumerate(landmark.multipliers):
+                (alive, outliving), (end, first) = rows[piece : piece + 2], slots[piece : piece + 2]
+                if first == end:
+                    continue
+                slopes = np.bincount(self.column_of, multipliers * coefficients, len(columns))
+                predictor = slopes @ columns[:, :alive]
+                yield _Piece(
+                    slots=slice(first - origin, end - origin),
+                    columns=columns[:, :alive],
+                    multipliers=multipliers,
+                    predictor=predictor,
+                    weight=np.exp(predictor) * entered[:alive],
+                    outliving=outliving,
+                    died=sets.event[outliving:alive] & entered[outliving:alive],
+                    first_slot=sets.first_slot[outliving:alive] - first,
+                    rows_through=sets.rows_through[first:end] - outliving,
+                )
+
+    def _baseline(self, group: Sequence[Landmark], coefficients: Floats) -> _Baseline:
+        span = self._span(group)
+        deaths, weight = np.zeros((2, span.stop - span.start))
+        sums, value = np.zeros((len(coefficients), len(deaths))), 0.0
+        for piece in self._pieces(group, coefficients):
+            by_column = piece.risk_sums(piece.columns)
+            weight[piece.slots] += by_column[0]
+            sums[:, piece.slots] += by_column[self.column_of] * piece.multipliers[:, None]
+            deaths[piece.slots] += np.bincount(
+                piece.first_slot[piece.died], minlength=len(piece.rows_through)
+            )
+            value += piece.predictor[piece.outliving :] @ piece.died
+        weight[deaths == 0] = 1  # only late entrants died there, and nobody need be at risk
+        return _Baseline(span, deaths, 1 / weight, sums / weight, value - deaths @ np.log(weight))
+
+    def _own_residuals(self, piece: _Piece, baseline: _Baseline) -> Floats:
+        ones = np.ones((1, len(piece.rows_through)))
+        residuals: Floats = piece.martingale(ones, baseline.step)[0]
+        return residuals
+
+    def derivatives(self, coefficients: Floats) -> Derivatives:
+        size, pairs = len(coefficients), np.ix_(self.column_of, self.column_of)
+        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
+        for group in self.groups:
+            baseline = self._baseline(group, coefficients)
+            value += baseline.log_likelihood
+            information -= (baseline.means * baseline.deaths) @ baseline.means.T
+            for piece in self._pieces(group, coefficients):
+                residuals = self._own_residuals(piece, baseline)
+                expected = -residuals
+                expected[piece.outliving :] += piece.died
+                gradient += (piece.columns @ residuals)[self.column_of] * piece.multipliers
+                squares = (piece.columns * expected) @ piece.columns.T
+                information += squares[pairs] * piece.multipliers * piece.multipliers[:, None]
+        return Derivatives(float(value), gradient, information)
+
+    def scores(self, coefficients: Floats) -> Floats:
+        """[effect, patient]: her share of the score, summed over her landmarks."""
+        scores = np.zeros((len(coefficients), len(self.time)))
+        for group in self.groups:
+            baseline = self._baseline(group, coefficients)
+            for piece in self._pieces(group, coefficients):
+                own = (piece.columns * self._own_residuals(piece, baseline))[self.column_of]
+                own *= piece.multipliers[:, None]
+                own -= piece.martingale(baseline.means[:, piece.slots], baseline.step)
+                scores[:, : len(piece.weight)] += own
+        return scores
+
+    def baselines(
+        self, coefficients: Floats, influence: Floats, until: float, segments: int
+    ) -> Iterator[SegmentedBaseline]:
+        """Each group's, with errors clustered by patient. `influence` is [effect, patient]."""
+        for group in self.groups:
+            baseline = self._baseline(group, coefficients)
+            time, events = self.sets.time[baseline.slots], self.sets.events[baseline.slots]
+            kept = np.flatnonzero((baseline.deaths > 0) & (time <= until))[::-1]
+            starts = segment_starts(events[kept], segments)
+            segment = np.full(len(time), -1)
+            segment[kept] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(kept)))
+            own = np.zeros((len(starts), len(self.time)))
+            for piece in self._pieces(group, coefficients):
+                within = segment[piece.slots]
+                met = np.unique(within[within >= 0])
+                values = (within == met[:, None]) * baseline.inverse[piece.slots]
+                own[met, : len(piece.weight)] += piece.martingale(values, baseline.step)
+            variance, step = np.vecdot(own, own), baseline.step[kept]
+            own -= np.add.reduceat(baseline.means[:, kept] * step, starts, axis=1).T @ influence
+            covariance = np.hstack([own @ influence.T, own @ own.T])
+            yield SegmentedBaseline(time[kept], step, starts, variance, covariance)
