@@ -26,7 +26,6 @@ SIGNS = dict.fromkeys(("positive", "pos", "+", "+ve"), True) | dict.fromkeys(
 POLES = YES_NO | SIGNS
 
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a thousand and more, or one and a bit
-_DECIMAL_COMMA = r"^[+-]?\d*,\d+(?:[eE][+-]?\d+)?$"
 _AMBIGUOUS = 'could have a decimal mark or a thousands mark: set decimal to "point" or "comma"'
 
 
@@ -37,13 +36,21 @@ class Style:
     options: ReadingOptions = field(default_factory=ReadingOptions)
     semicolons: bool = False
     shows_decimal_commas: bool = False
+    shows_decimal_points: bool = False
 
     @classmethod
     def of(cls, rows: pl.DataFrame, options: ReadingOptions, separator: str | None) -> Self:
-        text = rows.head(1000).select(pl.col(pl.String).str.strip_chars())
-        plain = pl.all().str.contains(_DECIMAL_COMMA) & ~pl.all().str.contains(_EITHER_WAY)
-        shown = any(column.any() for column in text.select(plain))
-        return cls(options, separator == ";", shown)
+        columns = [column for column in rows.head(1000) if column.dtype == pl.String]
+        text = pl.concat([pl.Series(dtype=pl.String), *columns]).str.strip_chars()
+        plain = text.filter(~text.str.contains(_EITHER_WAY))
+        commas, points = (plain.str.contains(rf"^[+-]?\d*[{mark}]\d+$").any() for mark in ",.")
+        return cls(options, separator == ";", commas, points)
+
+    @property
+    def prefers_decimal_comma(self) -> bool:
+        if self.options.decimal:
+            return self.options.decimal == "comma"
+        return (self.shows_decimal_commas or self.semicolons) and not self.shows_decimal_points
 
 
 @dataclass(frozen=True)
@@ -144,9 +151,8 @@ def _typed_numbers(text: pl.Series, decimal: str | None, points_in_doubt: bool, 
 
 
 def _with_mark(text: pl.Series, decimal: str, grouping: str) -> Floats:
-    grouped = text.str.contains(
-        rf"^[+-]?[1-9]\d{{0,2}}(?:(?:[{grouping}]\d{{3}})+|(?:[ '\u2019]\d{{3}})+)(?:[{decimal}]\d*)?$"
-    )
+    groups = rf"(?:[{grouping}]\d{{3}})+|(?:[ '\u2019]\d{{3}})+"
+    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:{groups})(?:[{decimal}]\d*)?$")
     plain = text.str.replace_all(rf"[{grouping} '\u2019]", "").zip_with(grouped, text)
     plain = plain.str.replace(grouping, "?", literal=True).str.replace(decimal, ".", literal=True)
     return plain.cast(pl.Float64, strict=False).to_numpy()

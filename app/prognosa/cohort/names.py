@@ -1,8 +1,10 @@
-"""Matching names and levels as people type them."""
+"""Names and values as people type them in a table."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
 
 # A point or hyphen beside a digit, or at the end as in "ER-", has a meaning.
 _IGNORED = re.compile(r"[\s_()\[\]\u200b\ufeff]|(?<=[^\W\d])[.-](?=[^\W\d])")
@@ -11,6 +13,15 @@ _IGNORED = re.compile(r"[\s_()\[\]\u200b\ufeff]|(?<=[^\W\d])[.-](?=[^\W\d])")
 def fold(text: str) -> str:
     """`Size (mm)`, `size.mm` and `SIZE_MM` fold to the same key."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def as_cell(value: object) -> str:
+    """A request's value as it is typed in a table."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return ";".join(map(str, value)) or "none"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "unknown" if value is None else str(value)
 
 
 def count_matches(cells: Iterable[str], expected: Collection[str]) -> int:

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
-from prognosa.schema import Frozen
+from prognosa.errors import DataError
+from prognosa.schema import Frozen, describe
 
 
 class ReadingOptions(Frozen):
@@ -37,3 +38,11 @@ class ReadingOptions(Frozen):
     def _accept_other_spelling(cls, value: object, field: ValidationInfo) -> object:
         others = {"decimal": {".": "point", ",": "comma"}, "separator": {"tab": "\t"}}
         return others[str(field.field_name)].get(str(value), value)
+
+
+def reading_options(**options: object) -> ReadingOptions:
+    """From flags, a form or keyword arguments. Raises `DataError`."""
+    try:
+        return ReadingOptions.model_validate(options)
+    except ValidationError as error:
+        raise DataError(f"A setting for reading the table is wrong: {describe(error)}.") from None

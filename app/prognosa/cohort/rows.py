@@ -16,11 +16,11 @@ ROWS_SHOWN = 5
 CORRECT = "Correct any such cell, or leave it empty if its value is not known."
 
 
-def list_rows(numbers: Ints) -> str:
-    """As in "rows 3, 8 and 12", or "rows 3, 8, 12, 14, 20 and 31 more"."""
+def list_rows(numbers: Ints, count: int | None = None) -> str:
+    """As in "rows 3, 8 and 12", or "rows 3, 8, 12, 14, 20 and 31 more" of `count` in all."""
     *others, last = (str(number) for number in np.sort(numbers)[:ROWS_SHOWN])
-    if len(numbers) > ROWS_SHOWN:
-        others, last = [*others, last], f"{len(numbers) - ROWS_SHOWN:,} more"
+    if (more := (count or len(numbers)) - ROWS_SHOWN) > 0:
+        others, last = [*others, last], f"{more:,} more"
     return f"rows {', '.join(others)} and {last}" if others else f"row {last}"
 
 
@@ -33,13 +33,9 @@ class Rows:
     @classmethod
     def of(cls, table: Table, columns: Iterable[str]) -> Self:
         """All rows of the named columns."""
-        kept, style, chunks = [*dict.fromkeys(columns), ROW, OVERFULL], None, []
-        for chunk in table.chunks():
-            style = style or table.style(chunk)
-            chunks.append(chunk[kept])
-        if style is None:
-            raise DataError(f"{table.name} has column names but no rows.")
-        rows = cls(table.name, pl.concat(chunks, rechunk=True), style)
+        kept = [*dict.fromkeys(columns), ROW, OVERFULL]
+        frame = pl.concat((chunk[kept] for chunk in table.chunks()), rechunk=True)
+        rows = cls(table.name, frame, table.style)
         rows.refuse(
             rows.frame[OVERFULL].to_numpy(),
             "there are more cells than column names",

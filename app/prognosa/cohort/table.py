@@ -1,7 +1,8 @@
 """The one reader: any file or frame as named columns, in chunks of numbered rows."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from io import BytesIO
@@ -20,6 +21,8 @@ from prognosa.errors import DataError
 
 ROW = "\0row"  # as a spreadsheet numbers it; from 1 in a frame or a Parquet file
 OVERFULL = "\0overfull"  # the row has more cells than the header
+MOST_UPLOADED_BYTES = 1_000_000_000
+_MOST_EMPTY_ROWS = 2**20  # a whole sheet's
 _CHUNK_ROWS = 100_000
 
 
@@ -72,24 +75,48 @@ class Table:
             )
         return self.columns[found[0]] if found else None
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
+    def chunks(self) -> Generator[pl.DataFrame, None, None]:
         """The columns, with `ROW` and `OVERFULL`. A sheet's empty rows are passed over."""
-        row, width = self.header_row + 1, len(self.columns)
+        row, width, found = self.header_row + 1, len(self.columns), False
         for block in self.read():
-            cells, spare = block[:, :width], block[:, width:]
+            cells = block[:, :width]
             cells.columns = self.columns
             chunk = cells.with_columns(
-                pl.int_range(row, row + block.height).alias(ROW), _is_filled(spare).alias(OVERFULL)
+                pl.int_range(row, row + block.height).alias(ROW),
+                _is_filled(block, width).alias(OVERFULL),
             )
             row += block.height
             if self.header_row and not (filled := _is_filled(block)).all():
                 chunk = chunk.filter(filled)
             if chunk.height:
+                found = True
                 yield chunk
+        if not found:
+            raise DataError(f"{self.name} has column names but no rows.")
 
-    def style(self, chunk: pl.DataFrame) -> Style:
-        """How numbers and dates are written, by the settings and the given rows."""
-        return Style.of(chunk.drop(ROW, OVERFULL), self.options, self.separator)
+    @cached_property
+    def style(self) -> Style:
+        """How numbers and dates are written, by the settings and the first rows."""
+        with closing(self.chunks()) as chunks:
+            return Style.of(next(chunks)[self.columns], self.options, self.separator)
+
+    def check_size(self, most_rows: int) -> None:
+        """For an upload: one quick pass, before any work is done on it."""
+        rows = filled = size = 0
+        for block in self.read():
+            rows += block.height
+            filled += int(_is_filled(block).sum()) if self.header_row else block.height
+            size += block.height * len(self.header) + int(block.estimated_size())
+            if filled > most_rows or rows - filled > _MOST_EMPTY_ROWS:
+                limit = f"{most_rows:,} rows"
+            elif size > MOST_UPLOADED_BYTES:
+                limit = f"{MOST_UPLOADED_BYTES // 10**6:,} MB when unpacked"
+            else:
+                continue
+            raise DataError(
+                f"{self.name} has more than the limit of {limit}. Send it in parts, "
+                "or use `prognosa predict`."
+            )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -101,11 +128,9 @@ class Table:
         )
 
 
-def _is_filled(block: pl.DataFrame) -> pl.Series | pl.Expr:
-    if not block.width:
-        return pl.lit(False)
+def _is_filled(block: pl.DataFrame, first_column: int = 0) -> pl.Series:
     filled = pl.repeat(False, block.height, eager=True)
-    for column in block:
+    for column in block[:, first_column:]:
         if column.null_count() < block.height:
             filled |= column.str.contains(r"\S").fill_null(False)
             if filled.all():

@@ -100,9 +100,10 @@ class TextFile:
 
     def _whole_rows(self, text: TextIO, most_rows: int) -> Iterator[str]:
         """Blocks that end at a line end outside quotes, unless a quote is never closed."""
+        most_size = 1  # the first block is small, because it is also read for its style
         while True:
             parts, size, rows = [], 0, 0
-            while size < _BLOCK and rows < most_rows and (part := text.read(most_rows)):
+            while size < most_size and rows < most_rows and (part := text.read(most_rows)):
                 parts.append(part)
                 size, rows = size + len(part), rows + part.count("\n")
             if not parts:
@@ -114,6 +115,7 @@ class TextFile:
             if spare == 0 and quotes % 2 == 0:
                 raise DataError(f"{self.name} has a row of over {LONGEST_ROW:,} characters.")
             yield "".join(parts)
+            most_size = _BLOCK
 
     def _bad_quote(self, block: str, first_row: int) -> DataError:
         well_quoted = r'(?:^|(?<=[,;\t|]))"(?:[^"\n]|"")*+"(?=[,;\t|]|$)'

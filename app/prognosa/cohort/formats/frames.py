@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from prognosa.cohort.names import as_cell
+
 
 def from_pandas(frame: Any, names: list[str]) -> pl.DataFrame:
     """Column by column, because a pandas column may mix numbers, text and lists."""
@@ -18,10 +20,3 @@ def _column(column: Any) -> pl.Series:
     if column.dtype.kind in "biuf":
         return pl.Series(values)
     return pl.Series([None if value is None else as_cell(value) for value in values], dtype=str)
-
-
-def as_cell(value: object) -> str:
-    """A Python value as it would be typed in a table."""
-    if isinstance(value, list | tuple | np.ndarray):
-        return ";".join(map(str, value)) or "none"
-    return "unknown" if value is None else str(value)

@@ -1,0 +1,53 @@
+"""Scoring a list of request objects, each checked exactly as a single request is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from prognosa.batch.results import Results
+from prognosa.bundle.model import Model
+from prognosa.errors import InputError, Problem
+from prognosa.inputs.patients import History, Patients
+
+_AT_ONCE = 10_000
+
+
+def score_requests(model: Model, requests: Sequence[object]) -> list[dict[str, Any]]:
+    """For each request the model's columns, `cautions` in words, and `error` (None if scored)."""
+    answers = []
+    for first in range(0, len(requests), _AT_ONCE):
+        answers += _score(model, requests[first : first + _AT_ONCE])
+    return answers
+
+
+def _together(each: Sequence[Patients]) -> Patients:
+    values = {name: np.concatenate([one[name] for one in each]) for name in each[0].values}
+    if each[0].history is None:
+        return Patients(values)
+    parts = zip(*(vars(one.history).values() for one in each), strict=True)
+    return Patients(values, History(*map(np.concatenate, parts)))
+
+
+def _score(model: Model, requests: Sequence[object]) -> list[dict[str, Any]]:
+    stand_in = model.reader.read(model.example)
+    each: list[Patients] = []
+    problems: list[list[Problem]] = []
+    for request in requests:
+        try:
+            each.append(model.reader.read(request))
+            problems.append([])
+        except InputError as error:
+            each.append(stand_in)
+            problems.append(list(error.problems))
+    results = Results.of(model, _together(each), np.array([not found for found in problems]))
+    for problem, rows in results.refusals.items():
+        for row in np.flatnonzero(rows):
+            problems[row].append(problem)
+    answers = results.figures.to_dicts()
+    for answer, found in zip(answers, problems, strict=True):
+        answer.update(cautions=[], error="; ".join(map(str, found)) or None)
+    for caution, rows in results.cautions.items():
+        for row in np.flatnonzero(rows).tolist():
+            answers[row]["cautions"].append(caution.text)
+    return answers

@@ -1,0 +1,18 @@
+"""The flags that say how to read a table. `[cohort]` has the same settings."""
+
+from typing import Annotated
+
+import typer
+
+EncodingOption = Annotated[
+    str | None, typer.Option(help="Of a text file that is not UTF-8, UTF-16 or Windows-1252.")
+]
+SeparatorOption = Annotated[str | None, typer.Option(help="Between cells: , ; | or tab.")]
+DecimalOption = Annotated[
+    str | None, typer.Option(metavar="point|comma", help="The decimal mark. It settles 1,234.")
+]
+DateOrderOption = Annotated[
+    str | None, typer.Option(metavar="day-first|month-first", help="It settles 01/02/2020.")
+]
+SheetOption = Annotated[str | None, typer.Option(help="The name of a workbook's sheet.")]
+HeaderRowOption = Annotated[int | None, typer.Option(help="The row of column names, from 1.")]
