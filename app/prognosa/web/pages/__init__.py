@@ -1,12 +1,6 @@
-"""The clinician's pages."""
+"""The clinician's pages. All of them are made from bundles, and none names a model."""
 
-from collections.abc import Mapping
+from prognosa.web.pages.rendering import error_page
+from prognosa.web.pages.routes import add_pages
 
-from fastapi import FastAPI
-from fastapi.staticfiles import StaticFiles
-
-from prognosa.bundle.model import Model
-
-
-def add_pages(app: FastAPI, models: Mapping[str, Model]) -> None:
-    app.mount("/static", StaticFiles(packages=[("prognosa.static", "")]), name="static")
+__all__ = ["add_pages", "error_page"]

@@ -1,0 +1,63 @@
+"""Where a chart's marks go. Positions are percentages, so its text keeps its size at any width."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from prognosa.web.pages.figures import plain
+
+Style = Literal["main", "dashed", "dotted", "band"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    end: float
+    start: float = 0
+
+    def position(self, value: float) -> float:
+        return round(100 * (value - self.start) / (self.end - self.start), 2)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """At most seven, at round numbers."""
+        span = self.end - self.start
+        magnitude = 10.0 ** math.floor(math.log10(span / 6))
+        step = next(m * magnitude for m in (1, 2, 5, 10) if span / (m * magnitude) <= 6 + 1e-9)
+        first, last = math.ceil(self.start / step - 1e-9), math.floor(self.end / step + 1e-9)
+        return [(self.position(n * step), plain(n * step)) for n in range(first, last + 1)]
+
+
+@dataclass(frozen=True)
+class Mark:
+    style: Style
+    label: str
+    path: str  # in a square of 100
+
+
+class Plot:
+    """Probabilities, drawn as counts of 100, against `x`."""
+
+    def __init__(self, x: Axis, y_label: str, highest: float = 1) -> None:
+        # Two scales only, so that the curve moves when an input changes, and the axis does not.
+        self.x, self.y = x, Axis(y_label, 20 if highest < 0.1 else 100)
+        self.marks: list[Mark] = []
+
+    def height(self, probability: float) -> float:
+        return round(100 - self.y.position(100 * probability), 2)
+
+    def _through(self, xs: Iterable[float], probabilities: Iterable[float]) -> str:
+        pairs = zip(xs, probabilities, strict=True)
+        return "L".join(f"{self.x.position(x):g} {self.height(p):g}" for x, p in pairs)
+
+    def line(
+        self, style: Style, label: str, xs: Sequence[float], probabilities: Sequence[float]
+    ) -> None:
+        self.marks.append(Mark(style, label, f"M{self._through(xs, probabilities)}"))
+
+    def band(
+        self, label: str, xs: Sequence[float], lower: Sequence[float], upper: Sequence[float]
+    ) -> None:
+        outline = self._through([*xs, *reversed(xs)], [*lower, *reversed(upper)])
+        self.marks.append(Mark("band", label, f"M{outline}Z"))

@@ -1,0 +1,159 @@
+"""The questions of a model's form, from its declared inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from prognosa.bundle.card import Wording
+from prognosa.bundle.model import Model
+from prognosa.inputs.declared import Covariate, Input, NumberInput, Section
+from prognosa.kinds.predict.model import PredictModel
+from prognosa.web.pages.figures import plain, sentence_case
+
+# The form's own questions. Every other field is named as its input.
+ENTRY, ORIGIN_DATE, NOW_DATE = "_entry", "_origin_date", "_now_date"
+HISTORY, RELAPSE_DATES, RELAPSE_TYPE = "_history", "_relapse_dates", "_relapse_type"
+YEAR_SHOWN = "_year"
+
+POOLED_TYPES = "pooled-relapse-types"
+MOST_BUTTONS = 6
+
+Control = Literal["text", "buttons", "list", "date", "dates"]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    control: Control
+    section: Section = "timing"
+    hint: str = ""
+    unit: str = ""
+    span: str = ""  # the range of a number
+    keyboard: str = "text"  # for a phone
+    options: tuple[tuple[str, str], ...] = ()  # value and label
+    default: str | None = None  # what is taken if it is left empty; never preselected
+    shown_when: str = ""  # classes by which the stylesheet reveals it
+    id: str = ""
+
+    @property
+    def meaning(self) -> str:
+        return meaning(self)
+
+    def words(self, entry: str) -> str:
+        return dict(self.options).get(entry) or f"{entry} {self.unit}".strip()
+
+
+def meaning(declared: Input | Field) -> str:
+    """Two models' inputs are taken to ask the same thing only if this is equal."""
+    return "|".join((declared.name, declared.label, getattr(declared, "unit", "")))
+
+
+def as_entry(value: object) -> str:
+    """What one would type or choose to give this value of a request."""
+    match value:
+        case bool():
+            return str(value).lower()
+        case float():
+            return plain(value)
+        case list():
+            return "; ".join(map(as_entry, value)) or "none"
+        case None:
+            return "unknown"
+    return str(value)
+
+
+def _declared_field(declared: Covariate) -> Field:
+    default = None if declared.default is None else as_entry(declared.default)
+    field = Field(
+        declared.name, declared.label, "buttons", declared.section, declared.hint, default=default
+    )
+    if declared.type == "boolean":
+        return replace(field, options=(("true", "Yes"), ("false", "No")))
+    if declared.type == "number":
+        return _number_field(declared, field)
+    options = tuple((str(level.value), level.label) for level in declared.levels)
+    control: Control = "buttons" if len(options) <= MOST_BUTTONS else "list"
+    return replace(field, options=options, control=control)
+
+
+def _number_field(declared: NumberInput, field: Field) -> Field:
+    low, high = declared.minimum, declared.maximum
+    field = replace(field, unit=declared.unit)
+    if declared.integer and high - low < 5 and not (declared.unit or declared.above_minimum):
+        numbers = (n for n in range(int(low) - 1, int(high) + 1) if low <= n <= high)
+        return replace(field, options=tuple((str(n), str(n)) for n in numbers))
+    span = "above {}, up to {}" if declared.above_minimum else "{} to {}"
+    # A phone's number pads have no minus sign.
+    keyboard = "text" if low < 0 else "numeric" if declared.integer else "decimal"
+    span = span.format(plain(low), plain(high))
+    return replace(field, control="text", span=span, keyboard=keyboard)
+
+
+def _time_fields(at_years: Field, words: Wording) -> Iterator[Field]:
+    options = (("years", "Years"), ("dates", "Dates"))
+    yield Field(ENTRY, "Give times as", "buttons", options=options)
+    yield replace(at_years, shown_when="with-years")
+    yield Field(ORIGIN_DATE, f"Date of {words.origin}", "date", shown_when="with-dates")
+    hint = "The patient is alive on this date. Leave it empty for today."
+    yield Field(NOW_DATE, "Date to predict from", "date", hint=hint, shown_when="with-dates")
+
+
+def _history_fields(model: Model, label: str) -> Iterator[Field]:
+    words = model.card.wording
+    relapse = words.relapse
+    options = (("none", f"No {relapse}"), ("some", "One or more"), ("unknown", "Not known"))
+    yield Field(HISTORY, label, "buttons", options=options)
+    yield Field(
+        "relapse_years",
+        f"Time from {words.origin} to each {relapse}",
+        "text",
+        hint="Put a semicolon between times: 1.5; 3",
+        unit="years",
+        shown_when="with-relapse with-years",
+    )
+    yield Field(
+        RELAPSE_DATES, f"Date of each {relapse}", "dates", shown_when="with-relapse with-dates"
+    )
+    if any(caution.code == POOLED_TYPES for caution in model.all_cautions):
+        yield Field(
+            RELAPSE_TYPE,
+            sentence_case(f"{relapse} type"),
+            "buttons",
+            hint="Distant, if any has been. A new cancer in the other breast is not a relapse.",
+            options=(
+                ("distant", "Distant"),
+                ("local", "Local or regional only"),
+                ("unknown", "Not known"),
+            ),
+            shown_when="with-relapse",
+        )
+
+
+def usual_year(years: tuple[int, ...] | list[int]) -> int:
+    return min(years, key=lambda year: abs(year - 10))
+
+
+def _fields(model: Model) -> Iterator[Field]:
+    has_history = any(declared.type == "history" for declared in model.request_inputs)
+    # The past is asked before the future.
+    for declared in sorted(model.request_inputs, key=lambda each: each.name == "horizon_years"):
+        if declared.type == "history":
+            yield from _history_fields(model, declared.label)
+        elif declared.name == "at_years" and has_history:
+            yield from _time_fields(_declared_field(declared), model.card.wording)
+        else:
+            yield _declared_field(declared)
+    if isinstance(model, PredictModel) and len(model.headline_years) > 1:
+        yield Field(
+            YEAR_SHOWN,
+            "Put the result in words at",
+            "buttons",
+            options=tuple((str(year), f"{year} years") for year in model.headline_years),
+            default=str(usual_year(model.headline_years)),
+        )
+
+
+def form_fields(model: Model) -> dict[str, Field]:
+    # An input's name may hold any character, so ids are numbers.
+    return {each.name: replace(each, id=f"field-{n}") for n, each in enumerate(_fields(model))}

@@ -1,0 +1,134 @@
+// Keeps the result in step with the form. The server does all the work: this posts the form, and
+// takes the parts marked data-live from the page that comes back.
+
+import { forget, remember, restore } from "./carry-over.js";
+import { addDateBox } from "./dates.js";
+
+const PATIENCE_MS = 15000;
+
+// A form's own properties can be hidden by inputs of the same name, so none of them is used.
+const form = document.querySelector("#inputs");
+const panel = document.querySelector("#result");
+const outcome = document.querySelector("#outcome");
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+const shown = new Map(); // each live part's HTML, as the server last sent it
+let answered = entries().toString(); // what the page answers, or is about to
+let latest = new AbortController();
+let insistent = false; // since "Show result", an empty answer is an error
+
+function entries() {
+  const body = new URLSearchParams(new FormData(form));
+  // A half-typed date has no value, and must not pass as an empty box.
+  for (const box of all("#inputs [type=date]")) {
+    if (box.validity.badInput) body.append(box.name, "incomplete");
+  }
+  return body;
+}
+
+function withdrawResult() {
+  // The panel keeps its height meanwhile, so that nothing jumps.
+  outcome.style.minHeight = `${outcome.offsetHeight}px`;
+  outcome.replaceChildren();
+  outcome.ariaBusy = "true";
+  shown.delete(outcome.id);
+}
+
+function settle() {
+  outcome.style.minHeight = "";
+  outcome.ariaBusy = "false";
+  const words = outcome.querySelector("[data-announce]").textContent;
+  const announcement = document.querySelector("#announcement");
+  if (announcement.textContent !== words) announcement.textContent = words;
+}
+
+function adopt(page) {
+  for (const part of all("[data-live]", page)) {
+    const html = part.innerHTML;
+    if (shown.get(part.id) === html) continue;
+    shown.set(part.id, html);
+    document.getElementById(part.id).replaceChildren(...part.childNodes);
+  }
+  for (const control of all("#inputs :is(input, select)[id]", page)) {
+    const own = document.getElementById(control.id);
+    own.disabled = control.disabled;
+    own.ariaInvalid = control.ariaInvalid;
+  }
+  if (outcome.querySelector(".headline")) insistent = false;
+}
+
+async function update(beingTyped = "") {
+  latest.abort();
+  const request = (latest = new AbortController());
+  const body = entries();
+  if (body.toString() !== answered) withdrawResult();
+  answered = body.toString();
+  if (!insistent) body.append("_do", "update");
+  body.append("_typing", beingTyped);
+  const timer = setTimeout(() => request.abort(), PATIENCE_MS);
+  let page = null;
+  try {
+    const response = await fetch(location.pathname, { method: "POST", body, signal: request.signal });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    // Reported below, like an answer that is not this page.
+  }
+  clearTimeout(timer);
+  if (request !== latest) return;
+  if (page?.querySelector("#outcome")) {
+    adopt(page);
+  } else {
+    shown.delete(outcome.id);
+    outcome.replaceChildren(document.querySelector("#failure").content.cloneNode(true));
+  }
+  settle();
+}
+
+const isTyped = (control) => control.matches("#inputs :is([type=text], [type=date])");
+
+document.addEventListener("input", ({ target }) => {
+  addDateBox(target);
+  remember(target.closest(".field"));
+  // "5" on the way to "55" is no error until the box is left.
+  update(isTyped(target) ? target.name : "");
+});
+
+document.addEventListener("focusout", ({ target }) => {
+  const hasResult = outcome.querySelector(".headline");
+  if (isTyped(target) && (!hasResult || entries().toString() !== answered)) update();
+});
+
+document.addEventListener("submit", async (event) => {
+  if (event.submitter?.id === "new-patient") forget();
+  if (event.target !== form) return;
+  event.preventDefault();
+  insistent = true;
+  await update();
+  panel.scrollTop = 0;
+  panel.focus({ preventScroll: true });
+  panel.scrollIntoView({ block: "nearest" });
+});
+
+document.addEventListener("click", (event) => {
+  if (event.target.matches(".print")) print();
+  const link = event.target.closest("#outcome a[href^='#']");
+  if (!link) return;
+  event.preventDefault();
+  const field = document.querySelector(link.hash).closest(".field");
+  field.scrollIntoView({ block: "center" });
+  (field.querySelector("input:checked") ?? field.querySelector(":is(input, select):enabled")).focus();
+});
+
+// A page that the Back button revives may show an earlier patient.
+addEventListener("pageshow", ({ persisted }) => persisted && location.replace(location.pathname));
+
+document.documentElement.classList.add("scripted");
+// Going back or reloading then asks for the empty form, and posts nothing again.
+history.replaceState(null, "", location.href);
+if (document.querySelector("#inputs[data-carry]")) {
+  if (restore()) update();
+} else {
+  // The server filled this form, so it is about someone else.
+  forget();
+}
+all("#inputs .field[data-entered]").forEach(remember);
