@@ -73,7 +73,7 @@ def provisional(name: str, column: pl.Series, hints: InputHints, style: cells.St
     found = cells.numbers(column, style)
     if found.missing.all() or (found.usable | found.missing).all():
         return number
-    spellings = _spellings(column)
+    spellings = spellings_of(column)
     keys = spellings.keys() - {"0", "1"}
     if keys <= {"true", "false"}:
         return BooleanInput(name=name, label=label, hint=hints.hint)
@@ -91,7 +91,7 @@ def provisional(name: str, column: pl.Series, hints: InputHints, style: cells.St
     return _choice(name, hints, tuple(spellings.values()))
 
 
-def _spellings(column: pl.Series) -> dict[str, str]:
+def spellings_of(column: pl.Series) -> dict[str, str]:
     """The commonest spelling of each level."""
     text, places = cells.distinct(column)
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)

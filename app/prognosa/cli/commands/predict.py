@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,25 +47,24 @@ def command(
     if table is None:
         _write_template(model, output)
         return
-    import signal
-    import threading
-
     from prognosa.batch.scoring import predict
 
-    if threading.current_thread() is threading.main_thread():
-        # As Ctrl-C does, so that the unfinished file is removed.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    summary = predict(
-        model,
-        table,
-        set=_parse_constants(constants or []),
-        output=output,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        header_row=header_row,
-    )
+    # Being terminated ends the run as Ctrl-C does, which removes the unfinished file.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        summary = predict(
+            model,
+            table,
+            set=_parse_constants(constants or []),
+            output=output,
+            encoding=encoding,
+            separator=separator,
+            decimal=decimal,
+            sheet=sheet,
+            header_row=header_row,
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
     _report(summary, output)
     raise typer.Exit(1 if summary.failed else 0)
 

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from prognosa.cli.reading_options import (
+    DateOrderOption,
+    DecimalOption,
+    EncodingOption,
+    HeaderRowOption,
+    SeparatorOption,
+    SheetOption,
+)
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A cohort: CSV, TSV, xlsx or Parquet.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The recipe to write. By default FILE's name, here."),
+    ] = None,
+    encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    decimal: DecimalOption = None,
+    date_order: DateOrderOption = None,
+    sheet: SheetOption = None,
+    header_row: HeaderRowOption = None,
+) -> None:
+    """Write a commented starter recipe from a file's columns."""
+    from prognosa.cohort.options import reading_options
+    from prognosa.cohort.starter import starter_recipe
+    from prognosa.errors import DataError
+    from prognosa.files import check_output, replacing
+
+    options = reading_options(
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        date_order=date_order,
+        sheet=sheet,
+        header_row=header_row,
+    )
+    output = output or Path(f"{file.stem}.toml")
+    check_output(output, file)
+    if output.exists() and output.stat().st_size:
+        raise DataError(f"{output} exists, and may hold your edits. Give another name with -o.")
+    recipe = starter_recipe(file, output.parent, options)
+    with replacing(output) as scratch:
+        scratch.write_text(recipe, "utf-8")
+    typer.echo(recipe)
+    typer.echo(f"Wrote {output}. Check it, then run: prognosa fit {output} -o model.json", err=True)
