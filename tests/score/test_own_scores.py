@@ -44,10 +44,10 @@ def test_each_model_has_its_own_answer_schema():
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ('["bedbound"]', '["bed-bound"]', "'bed-bound', which is no level of mobility"),
-        ("[true]", '["yes"]', "'yes', which is no level of weight_loss"),
+        ('["bedbound"]', '["bed-bound"]', "mobility has no level 'bed-bound'"),
+        ("[true]", '["yes"]', "weight_loss has no level 'yes'"),
         ('"input": "age"', '"input": "agee"', "agee, which is not among the inputs"),
-        ('"band", "input": "age", "above": 70', '"band", "input": "age"', "above or up_to"),
+        ('"band", "input": "age", "above": 70', '"band", "input": "age"', "a band needs above"),
         ('"band", "input": "age"', '"band", "input": "mobility"', "must be of type one_of"),
         (
             '"band", "input": "age", "above": 70',

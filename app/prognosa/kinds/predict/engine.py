@@ -38,7 +38,8 @@ class Benefits:
 
 def deaths_by_cause(cause_survival: Floats) -> Floats:
     """Each year's deaths, shared in proportion to the drops of the two cause-specific curves."""
-    before = np.ones_like(cause_survival)
+    before = np.empty_like(cause_survival)
+    before[:, 0] = 1
     before[:, 1:] = cause_survival[:, :-1]
     drops = before - cause_survival
     deaths = before[0] * before[1] - cause_survival[0] * cause_survival[1]
@@ -95,7 +96,8 @@ class Engine:
         for change in self._parameters.substitutions:
             seen = np.where(all_hold(change.when, values), change.value, values[change.input])
             values = {**values, change.input: seen}
-        terms = np.ones((len(self.terms) + 1, size))
+        terms = np.empty((len(self.terms) + 1, size))
+        terms[-1] = 1
         with np.errstate(divide="ignore"):  # a size so small that scaling it gives 0
             for row, term in enumerate(self.terms):
                 terms[row] = term.evaluate(values)
@@ -110,7 +112,7 @@ class Engine:
         """(cause, year, patient), from a matrix for each stratum and one for other causes."""
         every: Floats = matrices @ design.terms
         for index in range(1, len(every) - 1):
-            every[0] = np.where(design.stratum == index, every[index], every[0])
+            np.copyto(every[0], every[index], where=design.stratum == index)
         return every[:: len(every) - 1]
 
     def prognostic_index(self, design: Design) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognosa.arrays import Bools, Floats
-from prognosa.bundle.model import Model
+from prognosa.bundle.model import Caution, Model
 from prognosa.bundle.terms import all_hold
 from prognosa.cohort.cells import UNKNOWN
 from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
@@ -20,6 +20,12 @@ from prognosa.kinds.predict.settings import Settings
 from prognosa.kinds.recipe import Estimates
 
 __all__ = ["Settings", "fit"]
+
+_INTERVAL_CAUTION = Caution(
+    code="narrow-interval",
+    text="The true uncertainty is wider than the interval, which takes the choice of covariates "
+    "and curves, and the trials' effects, as right.",
+)
 
 
 def _last_year(settings: Settings, strata: Iterable[tuple[Cause, Cohort]]) -> int:
@@ -103,7 +109,6 @@ def _notes(
             )
         if not found.settled:
             yield f"{found.cause.label}: the selection did not settle, so the last cycle is used."
-    yield "Intervals take the selected covariates, their powers and the trials' effects as known."
 
 
 def fit(settings: Settings, cohort: Cohort) -> Estimates:
@@ -123,6 +128,8 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         if name in fitted | parameters.ruled
     )
     known = {"years_survived", *(declared.name for declared in inputs)}
+    # Those that depend on ER status speak of the published coefficients.
+    borrowed = [c for c in published.cautions if {when.input for when in c.when} <= known - {"er"}]
     return Estimates(
         parameters,
         statistics={
@@ -138,11 +145,6 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
             ],
         },
         notes=tuple(_notes(fits, inputs, inapplicable)),
-        # Those that speak of the published coefficients do not hold for these.
-        cautions=tuple(
-            caution
-            for caution in published.cautions
-            if {condition.input for condition in caution.when} <= known - {"er"}
-        ),
+        cautions=(_INTERVAL_CAUTION, *borrowed),
         inputs=inputs,
     )

@@ -126,7 +126,7 @@ class PredictModel(Model):
 
     def _breaking(self, rule: Rule, patients: Patients) -> Bools:
         used: Bools = patients[rule.input] != self._defaults[rule.input]
-        return used > all_hold(rule.needs, patients.values)
+        return used > all_hold(rule.needs, patients.values) if np.count_nonzero(used) else used
 
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
         for rule in self.parameters.rules:
@@ -144,7 +144,8 @@ class PredictModel(Model):
 
     def answer_fields(self, patient: Patients) -> dict[str, Any]:
         engine = self._engine
-        design = engine.design(patient.values, 1)
+        # Terms take plain scalars too, and compare them many times faster than arrays of one.
+        design = engine.design({name: column.item() for name, column in patient.values.items()}, 1)
         untreated = engine.log_hazards(design, treated=False)
         hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
         cumulative = engine.to_date(hazards)

@@ -10,8 +10,8 @@ from pydantic import Field, create_model, model_validator
 from prognosa.arrays import Column
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.model import Answer, Model
-from prognosa.bundle.terms import Band, OneOf, Term
-from prognosa.inputs.declared import BooleanInput, ChoiceInput, Covariate, NumberInput
+from prognosa.bundle.terms import OneOf, Term
+from prognosa.inputs.declared import ChoiceInput, Covariate, NumberInput
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.score.parameters import DECIMALS, Group, Score, ScoreParameters
 from prognosa.schema import Frozen
@@ -41,20 +41,13 @@ class ScoreAnswer(Answer):
 
 
 def _check_term(term: Term, declared: Covariate | None) -> None:
-    """A misspelt level would otherwise score 0 for everyone."""
+    """A term that does not suit its input could score 0, or no number, for some patients."""
     if declared is None:
         raise ValueError(f"a term names {term.input}, which is not among the inputs")
-    if isinstance(term, Band) and term.above is term.up_to is None:
-        raise ValueError(f"a band of {term.input} needs above or up_to")
-    levels: tuple[object, ...] | None = None
-    if isinstance(declared, ChoiceInput):
-        levels = declared.values
-    elif isinstance(declared, BooleanInput):
-        levels = (True, False)
     if isinstance(term, OneOf):
-        for level in term.levels:
-            if isinstance(level, str) if levels is None else level not in levels:
-                raise ValueError(f"a term names {level!r}, which is no level of {term.input}")
+        texts = [level for level in term.levels if isinstance(level, str)]
+        if texts and not isinstance(declared, ChoiceInput):
+            raise ValueError(f"the input {term.input} has no level {texts[0]!r}")
     elif isinstance(declared, NumberInput):
         lowest = declared.minimum + 1e-100 * declared.above_minimum
         probes = np.array([lowest, declared.maximum, -getattr(term, "shift", 0)])
