@@ -124,3 +124,10 @@ def test_the_manuals_recipe_gives_the_manuals_groups():
         (outcome,) = group.outcomes
         cells = [f"{p.estimate:.0%} ({p.lower:.0%} to {p.upper:.0%})" for p in outcome.proportions]
         assert f"| {group.label} | {outcome.patients:,} | {' | '.join(cells)} |" in MANUAL
+
+
+def test_points_from_noise_are_called_so():
+    rng = np.random.default_rng(0)
+    shuffled = VETERANS.with_columns(time=rng.permutation(R["data"]["time"]))
+    assert any("may be noise" in note for note in fitted(shuffled).model.card.fit.notes)
+    assert not any("may be noise" in note for note in fitted().model.card.fit.notes)

@@ -31,6 +31,7 @@ from prognosa.kinds.score.parameters import (
     Score,
     ScoreParameters,
 )
+from prognosa.stats.chi_squared import chi_squared_p
 from prognosa.stats.cox import RiskSets, fit_cox
 from prognosa.stats.kaplan_meier import KaplanMeier, kaplan_meier
 
@@ -193,6 +194,8 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     notes = ["The groups' survival is from the patients who chose the points, so is optimistic."]
     if not settings.cutoffs and len(groups) < settings.groups:
         notes.append(f"So many patients share a score that there are only {len(groups)} groups.")
+    if (p := chi_squared_p(2 * (cox.log_likelihood - cox.null_log_likelihood), len(terms))) > 0.05:
+        notes.append(f"The covariates show no clear effect (p = {p:.2f}): the points may be noise.")
     scoring = {item.term.input for item in score.items if item.points}
     if idle := [name for name in settings.covariates if name not in scoring]:
         notes.append(f"Too weak to earn a point: {', '.join(idle)}.")
