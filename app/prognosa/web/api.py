@@ -1,9 +1,9 @@
 """The REST operations for one patient. Plain routes, as each model checks its own request."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastapi import FastAPI
 from pydantic import BaseModel, Field, JsonValue
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,9 +14,10 @@ from prognosa.bundle.model import Model
 from prognosa.inputs.declared import Input
 from prognosa.schema import Frozen
 from prognosa.web.decoding import decode
+from prognosa.web.fhir import FHIR_JSON, SUBJECT, check_subject, risk_assessment
+from prognosa.web.settings import MEGABYTE
 
 JSON = "application/json"
-MODELS = "/api/v1/models"
 
 
 class ModelSummary(Frozen):
@@ -38,6 +39,7 @@ class ModelDescription(Frozen):
     card: Card
     inputs: tuple[Input, ...]
     input_schema: dict[str, JsonValue] = Field(description="A request's JSON Schema.")
+    cautions: dict[str, str] = Field(description="The text of each code in a scored table.")
     example: dict[str, JsonValue] = Field(description="A made-up patient's request.")
 
 
@@ -48,8 +50,28 @@ def requested_model(request: Request) -> Model:
     return model
 
 
+def too_large(limit: int) -> HTTPException:
+    return HTTPException(
+        413, f"The request is larger than the limit of {limit / MEGABYTE:g} MB. Send less at once."
+    )
+
+
 def media_type(request: Request) -> str:
     return request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
+
+
+def preferred(request: Request, offers: Sequence[str]) -> str:
+    """The offer that the Accept header weighs most, and the first unless it names another."""
+    weights = dict.fromkeys(offers, 0.0)
+    for choice in request.headers.get("accept", "").lower().split(","):
+        if (name := choice.partition(";")[0].strip()) in weights:
+            weight = re.search(r";\s*q=([01](\.\d*)?)", choice)
+            weights[name] = float(weight[1]) if weight else 1
+    return max(offers, key=weights.__getitem__)
+
+
+def has_input(model: Model, name: str) -> bool:
+    return any(declared.name == name for declared in model.request_inputs)
 
 
 async def json_body(request: Request) -> Any:
@@ -89,6 +111,7 @@ async def describe_model(request: Request) -> Response:
         card=model.card,
         inputs=model.request_inputs,
         input_schema=model.reader.json_schema(),
+        cautions={caution.code: caution.text for caution in model.all_cautions},
         example=model.example,
     )
     return respond(description)
@@ -97,11 +120,11 @@ async def describe_model(request: Request) -> Response:
 async def predict(request: Request) -> Response:
     # On the event loop: an answer costs less than the hand-over to a thread would.
     model = requested_model(request)
-    return respond(model.answer(model.accept(await json_body(request))))
-
-
-def add_api(app: FastAPI) -> None:
-    app.add_route(MODELS + "/{id}/predict", predict, ["POST"])  # first, as routes are tried in turn
-    app.add_route("/healthz", health)
-    app.add_route(MODELS, list_models)
-    app.add_route(MODELS + "/{id}", describe_model)
+    body, subject = await json_body(request), None
+    if isinstance(body, dict) and SUBJECT in body and not has_input(model, SUBJECT):
+        subject = check_subject(body.pop(SUBJECT))
+    patient = model.accept(body)
+    if preferred(request, (JSON, FHIR_JSON)) == JSON:
+        return respond(model.answer(patient))
+    resource = risk_assessment(model, patient, check_subject(subject))
+    return JSONResponse(resource, media_type=FHIR_JSON)

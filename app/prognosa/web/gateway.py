@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from prognosa.web.api import too_large
 from prognosa.web.logs import failure, log
 from prognosa.web.metrics import Metrics
 from prognosa.web.problems import render
@@ -44,12 +45,6 @@ def _offered_key(headers: dict[bytes, bytes]) -> bytes:
         return binascii.a2b_base64(credentials).partition(b":")[2]
     except binascii.Error:
         return b""
-
-
-def too_large(limit: int) -> HTTPException:
-    return HTTPException(
-        413, f"The request is larger than the limit of {limit / MEGABYTE:g} MB. Send less at once."
-    )
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
@@ -111,16 +106,16 @@ class Gateway:
     def _own_path(self, scope: Scope) -> str:
         """The path below the prefix, whether the proxy has kept the prefix or stripped it."""
         path: str = scope["path"]
-        if prefix := scope.get("root_path"):
+        if prefix := self._settings.root_path or scope.get("root_path"):
             if f"{path}/".startswith(f"{prefix}/"):
                 path = path[len(prefix) :] or "/"
-            scope["path"] = prefix + path
+            scope["root_path"], scope["path"] = prefix, prefix + path
         return path
 
     def _admit(self, scope: Scope, path: str, receive: Receive) -> Receive:
         headers = dict(scope["headers"])
-        guarded = self._key and path != "/healthz"
-        if guarded and not hmac.compare_digest(_offered_key(headers), self._key or b""):
+        key = None if path == "/healthz" else self._key
+        if key and not hmac.compare_digest(_offered_key(headers), key):
             raise HTTPException(
                 401,
                 "This service needs its key. A program sends it as `Authorization: Bearer KEY`; "

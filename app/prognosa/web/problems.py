@@ -5,7 +5,6 @@ from http import HTTPStatus
 from urllib.parse import quote
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
 from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -13,8 +12,10 @@ from starlette.responses import Response
 
 from prognosa.errors import InputError, Problem, PrognosaError
 from prognosa.schema import Frozen
+from prognosa.web.pages.rendering import error_page, prefix
 
 PROBLEM_JSON = "application/problem+json"
+_FOR_PROGRAMS = ("/api", "/healthz", "/metrics", "/openapi.json")
 
 
 class FieldError(Frozen):
@@ -52,10 +53,12 @@ async def render(request: Request, error: Exception) -> Response:
             errors = [_field_error(problem, parent) for problem in error.problems]
         case PrognosaError():
             status, detail = 422, str(error)
-        case RequestValidationError():
-            status, detail = 422, "The request is incomplete."
         case _:
             status, detail = 500, "The service failed, and has logged where. No result was given."
+    if not request.scope["path"].removeprefix(prefix(request)).startswith(_FOR_PROGRAMS):
+        page = error_page(request, status, detail)
+        page.headers.update(headers or {})
+        return page
     document = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
@@ -68,5 +71,5 @@ async def render(request: Request, error: Exception) -> Response:
 
 
 def add_problems(app: FastAPI) -> None:
-    for error in (HTTPException, PrognosaError, RequestValidationError):
+    for error in (HTTPException, PrognosaError):
         app.add_exception_handler(error, render)

@@ -14,6 +14,7 @@ MOST_BATCHES = 8  # running or waiting, in each worker
 MOST_BATCH_SECONDS = 600
 # A JSON array is decoded whole, so it has limits below a table's.
 MOST_ARRAY_BYTES = 100 * MEGABYTE
+MOST_ARRAY_PATIENTS = 200_000
 MOST_ARRAY_VALUES = 5_000_000
 SHORTEST_KEY = 8
 

@@ -18,7 +18,8 @@ def _option(name: str, about: str, **more: Any) -> Any:
 def _read_key(key: str | None, file: Path | None) -> str | None:
     if file is None:
         # An empty variable is most often a secret that did not arrive. It must not open the door.
-        return os.environ.get("PROGNOSA_API_KEY") if key is None else key
+        empty = "" in map(os.environ.get, ("PROGNOSA_API_KEY", "PROGNOSA_API_KEY_FILE"))
+        return "" if key is None and empty else key
     if key is not None:
         raise PrognosaError("Give the API key or its file, not both.")
     try:

@@ -1,0 +1,136 @@
+"""A second process, at low priority, so that a batch never delays a single prediction."""
+
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import mkdtemp
+from typing import Any, BinaryIO
+
+from starlette.exceptions import HTTPException
+
+from prognosa.errors import PrognosaError
+from prognosa.web.batch_job import Job, Tally
+from prognosa.web.logs import failure, log
+from prognosa.web.settings import MOST_BATCH_SECONDS
+
+NICENESS = 10
+
+
+class BatchProcess:
+    """Does one job at a time. It starts on first use, and again after it has died."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen[bytes] | None = None
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def turn(self) -> Iterator[Path]:
+        """Waits for the process, and gives a private folder that lasts for one job."""
+        with self._turn:
+            folder = Path(mkdtemp(prefix="prognosa-batch-"))
+            try:
+                self._send(folder)  # before it holds anything, so that either process can remove it
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def run(self, job: Job) -> Tally:
+        """Within a turn. Raises the job's own `PrognosaError`."""
+        child = self._child
+        assert child and child.stdin and child.stdout
+        deadline = threading.Timer(MOST_BATCH_SECONDS, child.kill)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            pickle.dump(job, child.stdin)
+            child.stdin.flush()
+            outcome: tuple[Tally, PrognosaError | None, dict[str, Any] | None]
+            outcome = pickle.load(child.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.stop()
+            log("batch process ended", "error", exit_status=child.returncode)
+            raise HTTPException(
+                503,
+                "Scoring was cut short: the batch may need more memory or time than this service "
+                "has. Send it in parts, or use `prognosa predict`.",
+            ) from None
+        finally:
+            deadline.cancel()
+        result, refusal, fault = outcome
+        if fault:
+            log("batch failed", "error", **fault)
+            raise HTTPException(500, "Scoring failed, and the service has logged where.")
+        if refusal:
+            raise refusal
+        return result
+
+    def _send(self, folder: Path) -> None:
+        if self._child is None or self._child.poll() is not None:
+            self.stop()
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # a library's last words may quote a cell
+            )
+        assert self._child.stdin
+        with suppress(OSError):  # `run` reports its death
+            pickle.dump(folder, self._child.stdin)
+            self._child.stdin.flush()
+
+    def stop(self) -> None:
+        if child := self._child:
+            with suppress(OSError), child:
+                child.kill()
+            child.wait()
+
+
+def _listen(pipe: BinaryIO, jobs: SimpleQueue[Job]) -> None:
+    """If the serving process dies, even in mid-job, this one removes the files and follows it."""
+    folder = None
+    try:
+        while True:
+            if isinstance(message := pickle.load(pipe), Path):
+                folder = message
+            else:
+                jobs.put(message)
+    finally:
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)
+
+
+def _work() -> None:
+    if sys.platform != "win32":
+        os.nice(NICENESS)
+    for number in (signal.SIGINT, signal.SIGTERM):  # the server decides when a batch must stop
+        signal.signal(number, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # nothing that a library prints may enter the replies
+    from prognosa.web.batch_work import score_array, score_table  # and with them Polars
+
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    threading.Thread(target=_listen, args=(sys.stdin.buffer, jobs), daemon=True).start()
+    while True:
+        job = jobs.get()
+        score = score_array if job.target.suffix == ".json" else score_table
+        try:
+            reply = pickle.dumps((score(job), None, None))
+        except PrognosaError as error:
+            reply = pickle.dumps((None, error, None))
+        except BaseException as error:  # a panic in Polars is no Exception
+            reply = pickle.dumps((None, None, failure(error)))
+        replies.write(reply)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    _work()

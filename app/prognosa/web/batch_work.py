@@ -1,0 +1,73 @@
+"""What the batch process does with a table or a JSON array. Only that process imports this."""
+
+import json
+from typing import Any
+
+from prognosa.batch.requests import score_requests
+from prognosa.batch.scoring import Scoring
+from prognosa.bundle.model import Model
+from prognosa.cohort.options import ReadingOptions, reading_options
+from prognosa.errors import DataError
+from prognosa.web.batch_job import Job, Tally
+from prognosa.web.decoding import decode
+from prognosa.web.settings import MOST_ARRAY_PATIENTS, MOST_ARRAY_VALUES
+
+_CHUNK = 5000
+
+
+def score_table(job: Job) -> Tally:
+    settings = ReadingOptions.model_fields.keys() - {each.name for each in job.model.request_inputs}
+    options = reading_options(**{k: v for k, v in job.fields.items() if k in settings})
+    constants = {name: value for name, value in job.fields.items() if name not in settings}
+    scoring = Scoring(job.model, job.source, constants, options, job.most_rows)
+    summary = scoring.write(job.target)
+    return Tally(summary.rows, summary.failed, summary.notes, tuple(map(str, summary.failures)))
+
+
+def _read_array(job: Job) -> list[object]:
+    body, most = job.source.read_bytes(), min(job.most_rows, MOST_ARRAY_PATIENTS)
+    # Counted before decoding, which takes many times the memory of the text.
+    too_many = sum(map(body.count, b",[{")) > MOST_ARRAY_VALUES
+    requests = [] if too_many else decode(body)
+    if not isinstance(requests, list):
+        raise DataError("The request must be a JSON array, with an object for each patient.")
+    if too_many or len(requests) > most:
+        raise DataError(
+            f"An array may have up to {most:,} patients and {MOST_ARRAY_VALUES:,} values. "
+            "Send it in parts."
+        )
+    return requests
+
+
+def _split(request: object, inputs: set[str]) -> tuple[object, dict[str, Any]]:
+    """A request and its extra fields. Beside an input left out, one may be its misspelling."""
+    if not isinstance(request, dict) or request.keys() <= inputs:
+        return request, {}
+    complete = request.keys() >= inputs
+    extra = {k: v for k, v in request.items() if k not in inputs and (complete or k == "id")}
+    return {name: value for name, value in request.items() if name not in extra}, extra
+
+
+def _results(model: Model, requests: list[object]) -> list[dict[str, Any]]:
+    inputs = {declared.name for declared in model.request_inputs}
+    own, extras = zip(*(_split(request, inputs) for request in requests), strict=True)
+    return [
+        {f"input_{name}" if name in row else name: value for name, value in extra.items()} | row
+        for row, extra in zip(score_requests(model, own), extras, strict=True)
+    ]
+
+
+def score_array(job: Job) -> Tally:
+    model, requests, failed = job.model, _read_array(job), 0
+    with job.target.open("w") as file:
+        file.write(f'{{"model":"{model.id}","model_hash":"{model.hash}","results":[')
+        for first in range(0, len(requests), _CHUNK):
+            results = _results(model, requests[first : first + _CHUNK])
+            failed += sum(row["error"] is not None for row in results)
+            try:
+                text = json.dumps(results, allow_nan=False, separators=(",", ":"))
+            except (ValueError, RecursionError):
+                raise DataError("An extra field is NaN, infinite or nested too deep.") from None
+            file.write("," * bool(first) + text[1:-1])
+        file.write(f'],"rows":{len(requests)},"failed":{failed}}}')
+    return Tally(len(requests), failed)

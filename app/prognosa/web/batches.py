@@ -1,0 +1,156 @@
+"""The batch operation, and the same work for the upload page."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from anyio import to_thread
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from prognosa.bundle.model import Model
+from prognosa.errors import InputError, Problem
+from prognosa.web.api import JSON, media_type, preferred, requested_model, too_large
+from prognosa.web.batch_job import Job, Tally
+from prognosa.web.batch_process import BatchProcess
+from prognosa.web.metrics import Metrics
+from prognosa.web.settings import MEGABYTE, MOST_ARRAY_BYTES, MOST_BATCHES, Settings
+
+TABLE_TYPES = {
+    "text/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
+    "application/vnd.apache.parquet": ".parquet",
+}
+_MEDIA_TYPES = {suffix: name for name, suffix in TABLE_TYPES.items()} | {".json": JSON}
+_FORM = "multipart/form-data"
+
+
+def _nameless_file() -> IO[bytes]:
+    """It goes with its process, however that ends."""
+    return SpooledTemporaryFile(MEGABYTE)
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: Model
+    tally: Tally
+    suffix: str
+    file: IO[bytes]
+
+    def _chunks(self) -> Iterator[bytes]:
+        with self.file:
+            self.file.seek(0)
+            yield from iter(partial(self.file.read, MEGABYTE), b"")
+
+    def download(self) -> Response:
+        headers = {
+            "Content-Length": str(self.file.tell()),
+            "Prognosa-Model": self.model.id,
+            "Prognosa-Model-Hash": self.model.hash,
+            "Prognosa-Rows": str(self.tally.rows),
+            "Prognosa-Failed-Rows": str(self.tally.failed),
+        }
+        if self.tally.notes:
+            headers["Prognosa-Notes"] = json.dumps(self.tally.notes)
+        if self.suffix != ".json":
+            name = f"{self.model.id}-scored{self.suffix}"
+            headers["Content-Disposition"] = f'attachment; filename="{name}"'
+        return StreamingResponse(self._chunks(), 200, headers, _MEDIA_TYPES[self.suffix])
+
+
+class Batches:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self.process = BatchProcess()
+        self._most_rows, self._metrics = settings.max_rows, metrics
+        self._waiting = 0
+
+    @contextmanager
+    def place_in_queue(self) -> Iterator[None]:
+        if self._waiting >= MOST_BATCHES:
+            message = f"{MOST_BATCHES} batches are already waiting. Try again in a moment."
+            raise HTTPException(429, message, {"Retry-After": "5"})
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+    async def score(
+        self, model: Model, file: IO[bytes], suffix: str, fields: Mapping[str, str]
+    ) -> Scored:
+        """`suffix` gives the result's format."""
+        work = partial(self._score, model, file, suffix, fields)
+        scored = await to_thread.run_sync(work, abandon_on_cancel=True)
+        rows, failed = scored.tally.rows, scored.tally.failed
+        self._metrics.batch_rows.labels(model.id, "scored").inc(rows - failed)
+        self._metrics.batch_rows.labels(model.id, "failed").inc(failed)
+        return scored
+
+    def _score(
+        self, model: Model, file: IO[bytes], suffix: str, fields: Mapping[str, str]
+    ) -> Scored:
+        with self.process.turn() as folder:
+            # Messages call a file by its name, and the reader goes by its content.
+            source, target = folder / "The table", folder / f"scored{suffix}"
+            file.seek(0)
+            with source.open("wb") as copy:
+                shutil.copyfileobj(file, copy, MEGABYTE)
+            tally = self.process.run(Job(model, source, target, fields, self._most_rows))
+            result = _nameless_file()
+            with target.open("rb") as output:
+                shutil.copyfileobj(output, result, MEGABYTE)
+        return Scored(model, tally, suffix, result)
+
+
+def _fields(form: FormData) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for name, part in form.multi_items():
+        if part and isinstance(part, str):  # a browser sends a blank field as empty text
+            if name in fields:
+                raise InputError([Problem(name[:100], "is given more than once")])
+            fields[name] = part
+    return fields
+
+
+async def score_form(request: Request, model: Model, suffix: str) -> Scored:
+    """Raises `PrognosaError` if the table as a whole cannot be used."""
+    batches: Batches = request.app.state.batches
+    with batches.place_in_queue():
+        async with request.form(max_files=1, max_fields=200, max_part_size=10_000) as form:
+            files = [part.file for _, part in form.multi_items() if isinstance(part, UploadFile)]
+            if not files:
+                raise InputError([Problem("file", "is required, and must be a table file")])
+            return await batches.score(model, files[0], suffix, _fields(form))
+
+
+async def _score_body(request: Request, model: Model, suffix: str) -> Scored:
+    batches: Batches = request.app.state.batches
+    with batches.place_in_queue(), _nameless_file() as file:
+        async for chunk in request.stream():
+            file.write(chunk)
+            if suffix == ".json" and file.tell() > MOST_ARRAY_BYTES:
+                raise too_large(MOST_ARRAY_BYTES)
+        return await batches.score(model, file, suffix, {})
+
+
+async def batch(request: Request) -> Response:
+    model, given = requested_model(request), media_type(request)
+    suffix = TABLE_TYPES[preferred(request, list(TABLE_TYPES))]
+    if given == _FORM:
+        scored = await score_form(request, model, suffix)
+    elif given == JSON:
+        scored = await _score_body(request, model, ".json")
+    elif given in TABLE_TYPES:
+        scored = await _score_body(request, model, suffix)
+    else:
+        known = ", ".join((JSON, _FORM, *TABLE_TYPES))
+        raise HTTPException(415, f"The header Content-Type must be one of: {known}.")
+    return scored.download()

@@ -1,0 +1,123 @@
+import json
+
+import pytest
+
+PREDICT = "/api/v1/models/breast-relapse/predict"
+JSON = {"Content-Type": "application/json"}
+
+
+def problem(response, status):
+    assert response.status_code == status
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    return response.json()
+
+
+def test_a_listed_model_describes_itself_and_answers_for_its_example(client, model):
+    listed = {each["id"]: each for each in client.get("/api/v1/models").json()["models"]}
+    description = client.get(f"/api/v1/models/{model.id}").json()
+    assert set(description["input_schema"]["required"]) <= set(description["example"])
+    answer = client.post(f"/api/v1/models/{model.id}/predict", json=description["example"])
+    assert answer.json()["model"] == model.id
+    assert answer.json()["model_hash"] == listed[model.id]["model_hash"] == model.hash
+    assert answer.headers["cache-control"] == "no-store"
+
+
+def test_each_model_has_its_own_typed_operation(client, model):
+    document = client.app.openapi()
+    operation = document["paths"][f"/api/v1/models/{model.id}/predict"]["post"]
+    request = operation["requestBody"]["content"]["application/json"]["schema"]
+    assert set(request["properties"]) == {"subject", *(each.name for each in model.request_inputs)}
+    reference = operation["responses"]["200"]["content"]["application/json"]["schema"]["$ref"]
+    answer = document["components"]["schemas"][reference.rpartition("/")[2]]
+    assert set(answer["properties"]) == set(model.answer_type.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [
+        ("age", "NaN"),
+        ("age", "-Infinity"),
+        ("age", "1e999"),
+        pytest.param("age", "9" * 400, id="age-400-digits"),
+        ("age", "91"),
+        ("age", '"55"'),
+        ("age", "true"),
+        ("er", '"maybe"'),
+        ("er", '"\\ud800"'),
+        ("relapse_years", "[6]"),
+        ("relapse_years", "[NaN]"),
+        ("relapse_years", "{}"),
+        ("relapse_years", '"2"'),
+        pytest.param("relapse_years", str([1] * 201), id="201-relapses"),
+        ("horizon_years", "15"),
+        ("agee", "55"),
+        ("subject", "5"),
+    ],
+)
+def test_bad_input_names_its_field(client, patient, field, text):
+    body = json.dumps(patient | {field: "@"}).replace('"@"', text)
+    errors = problem(client.post(PREDICT, content=body, headers=JSON), 422)["errors"]
+    assert [(each["field"], each["pointer"]) for each in errors] == [(field, f"#/{field}")]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"age": 55,\n}', "line 2"),
+        (b"[]", "one JSON object"),
+        (b"\xff\xfe{\x00}\x00", "UTF-8"),
+        (b"[" * 50_000, "too deep"),
+        (b"9" * 50_000, "too long"),
+        (b'{"age": 55, "age": 65}', "age is given more than once"),
+        (b'{"\\udc00": 1}', "JSON object"),
+        (b'{"\\udc00": 1, "\\udc00": 2}', "more than once"),
+    ],
+    ids=range(9),
+)
+def test_an_unreadable_body_is_refused_with_its_cause(client, body, words):
+    assert words in problem(client.post(PREDICT, content=body, headers=JSON), 422)["detail"]
+
+
+def test_a_pointer_escapes_its_field(client, patient):
+    errors = client.post(PREDICT, json=patient | {"a/b~ c": 1}).json()["errors"]
+    assert errors[0]["pointer"] == "#/a~1b~0%20c"
+
+
+def test_json_as_windows_saves_it_gives_the_same_answer(client, patient):
+    body = json.dumps(patient, indent=1).replace("\n", "\r\n").encode("utf-8-sig")
+    saved = client.post(PREDICT, content=body, headers={"Content-Type": "Application/JSON; a=b"})
+    assert saved.json() == client.post(PREDICT, json=patient).json()
+
+
+def test_every_other_error_is_a_problem_too(client, patient):
+    assert "npi" in problem(client.post("/api/v1/models/none/predict", json={}), 404)["detail"]
+    problem(client.get("/api/v2"), 404)
+    problem(wrong_method := client.get(PREDICT), 405)
+    assert wrong_method.headers["allow"] == "POST"
+    assert "Content-Type" in problem(client.post(PREDICT, data=patient), 415)["detail"]
+    assert "0.1 MB" in problem(client.post(PREDICT, content=b" " * 100_001), 413)["detail"]
+    problem(client.post(PREDICT, content=iter([b" " * 100_001])), 413)  # of no stated length
+
+
+def test_a_comparison_has_each_answer_and_what_it_did_not_use(client, patient):
+    request = {"models": ["npi", "breast-relapse"], "patient": patient}
+    npi, relapse = client.post("/api/v1/compare", json=request).json()["results"]
+    assert npi["answer"]["score"] == pytest.approx(0.2 * 2.5 + 2 + 3)
+    assert set(npi["unused_inputs"]) == set(patient) - {"size_mm", "nodes", "grade"}
+    assert relapse["unused_inputs"] == []
+    assert relapse["answer"] == client.post(PREDICT, json=patient).json()
+
+
+def test_a_comparison_refuses_what_no_model_uses_or_any_model_refuses(client, patient):
+    request = {"models": ["npi", "breast-relapse"], "patient": patient | {"age": 99, "hr2": 1}}
+    errors = problem(client.post("/api/v1/compare", json=request), 422)["errors"]
+    assert [each["pointer"] for each in errors] == ["#/patient/hr2", "#/patient/age"]
+    assert "breast-relapse" in errors[1]["detail"]
+
+
+@pytest.mark.parametrize("ids", [[], ["none"], "npi", [["npi"]], ["npi"] * 21, None], ids=range(6))
+def test_a_comparison_needs_a_list_of_known_models(client, patient, ids):
+    response = client.post("/api/v1/compare", json={"models": ids, "patient": patient})
+    assert [each["field"] for each in problem(response, 422)["errors"]] == ["models"]

@@ -1,0 +1,44 @@
+import shutil
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.service import serving
+
+WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+CHROMIUM = shutil.which("chromium")
+
+
+def test_a_bundles_words_stay_words(client_with, models):
+    card = models["npi"].card.revised(title="<b>Ours</b> [here](x)")
+    document = client_with({"npi": models["npi"].revised(card=card)}).app.openapi()
+    assert document["tags"][1]["description"] == r"\<b\>Ours\</b\> \[here\](x)"
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs the browser chromium")
+def test_the_api_can_be_tried_offline_with_a_key_under_a_prefix_and_is_accessible():
+    options = ("--api-key", "correct-horse", "--root-path", "/risk")
+    with serving(*options) as service, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page = browser.new_page(http_credentials={"username": "a", "password": "correct-horse"})
+        urls, complaints = [], []
+        page.on("request", lambda request: urls.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(f"{service.url}/docs")
+
+        one, many = (page.locator(f"#operations-npi-{name}_npi") for name in ("predict", "batch"))
+        for operation in (one, many):
+            operation.locator(".opblock-summary-control").press("Enter")
+            operation.get_by_role("button", name="Execute").press("Enter")
+            expect(operation.locator(".live-responses-table")).to_contain_text('"model": "npi"')
+        for tab in one.get_by_role("tab", name="Schema").all()[:2]:
+            tab.press("Enter")
+        many.get_by_label("Request content type").select_option("multipart/form-data")
+        expect(many.get_by_label("size_mm", exact=True)).to_be_visible()
+        assert Axe().run(page, options=WCAG).response["violations"] == []
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        assert Axe().run(page, ".modal-ux", WCAG).response["violations"] == []
+        browser.close()
+    assert all(url.startswith(f"{service.url}/") for url in urls)
+    assert not [text for text in complaints if "Content Security Policy" in text]
