@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from prognosa.batch.template import column_guide, template_csv
 from prognosa.bundle.model import Model
 from prognosa.errors import PrognosaError
-from prognosa.web.batches import _score_form
+from prognosa.web.batches import score_form
 from prognosa.web.pages.calculator import calculator_context
 from prognosa.web.pages.catalogue import Calculator, Catalogue
 from prognosa.web.pages.entries import UNANSWERED, Form, collect, example_entries, read_form
@@ -77,7 +77,7 @@ async def upload(request: Request) -> Response:
     model = _calculator(request).model
     suffix = ".xlsx" if request.query_params.get("format") == "xlsx" else ".csv"
     try:
-        scored = await _score_form(request, model, suffix)
+        scored = await score_form(request, model, suffix)
     except PrognosaError as error:
         return _upload_page(request, 422, str(error))
     response = scored.download()
