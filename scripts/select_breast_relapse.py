@@ -1,6 +1,8 @@
 """Choose the recommended relapse model within Rotterdam: select_breast_relapse.py DATA_FOLDER
 
-The candidates, score and rule below were fixed before the first run.
+The score, the rule and candidates A to G were fixed before the first run. None proved eligible:
+an early relapse raises the risk most at first. H, I and H's means were then added, before a
+second run.
 
 Score: cross-validated R-squared against Kaplan-Meier, at horizons of 2 to 5 years. Half of the
 weight is on prediction times of 1 to 5 years, and half on the date of each woman's relapse.
@@ -38,7 +40,7 @@ TRANSFORMS = {
     "nodes": {"log": True, "shift": 1},
     "grade": {"bands": [2]},
 }
-PLAIN = {"covariates": COVARIATES, "transforms": TRANSFORMS}
+PLAIN = {"covariates": COVARIATES, "transforms": TRANSFORMS, "time_to_relapse_fades": False}
 FADING = PLAIN | {"fading": ["er", "pr"]}
 LEAN = FADING | {"death_without_relapse": {"covariates": ["age"]}}
 CURVED = LEAN | {"time_to_relapse": [0, 0]}
@@ -51,13 +53,18 @@ VARIANTS = {
     "E: D with a curved effect of time to relapse": CURVED,
     "F: E with all tumour effects fading": CURVED | {"fading": COVARIATES[1:]},
     "G: E with splines for age and nodes": CURVED | {"transforms": TRANSFORMS | SPLINES},
+    "H: D with time to relapse fading": LEAN | {"time_to_relapse_fades": True},
+    "I: E with time to relapse fading": CURVED | {"time_to_relapse_fades": True},
 }
 _E = "E: D with a curved effect of time to relapse"
+_H = "H: D with time to relapse fading"
 CANDIDATES = {
     **{name: (name,) for name in ("joint", "landmark", *VARIANTS)},
     "mean of E and joint": (_E, "joint"),
     "mean of E and landmark": (_E, "landmark"),
     "mean of E, joint and landmark": (_E, "joint", "landmark"),
+    "mean of H and joint": (_H, "joint"),
+    "mean of H and landmark": (_H, "landmark"),
 }
 
 

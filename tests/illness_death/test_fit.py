@@ -27,7 +27,8 @@ def fit_r_cohort(case, **model):
     if case == "late_entry":
         table, layout = as_intervals(table), ROW_PER_INTERVAL
     layout = layout | {"time_unit": "days"}
-    return fit_table(table, layout, covariates=["age", "nodes", "er"], **model).card
+    model |= {"covariates": ["age", "nodes", "er"], "time_to_relapse_fades": False}
+    return fit_table(table, layout, **model).card
 
 
 def estimates(card, part):

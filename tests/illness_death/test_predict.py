@@ -38,14 +38,15 @@ def written_out(model, patient):
         log_ratio = x[list(effects.lasting)] @ lasting + x[list(effects.fading)] @ fading * fade
 
         def at(years, relapse=None):
+            log_weights = baseline + log_ratio
+            if relapse is not None:
+                values = {TIME_TO_RELAPSE: relapse}
+                terms = [term.evaluate(values) for term in parameters.time_to_relapse]
+                centred = np.array(terms) - parameters.time_to_relapse_means
+                lasts, fades = timing.reshape(2, -1) @ centred
+                log_weights = log_weights + lasts + fades * fade
             v = np.sqrt(np.asarray(years) / parameters.end_years)[..., None]
-            level = (ways * v**k * (1 - v) ** (degree - k)) @ np.exp(baseline + log_ratio)
-            if relapse is None:
-                return level
-            terms = [
-                term.evaluate({TIME_TO_RELAPSE: relapse}) for term in parameters.time_to_relapse
-            ]
-            return level * np.exp((np.array(terms) - parameters.time_to_relapse_means) @ timing)
+            return (ways * v**k * (1 - v) ** (degree - k)) @ np.exp(log_weights)
 
         return at
 

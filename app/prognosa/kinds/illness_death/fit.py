@@ -57,6 +57,7 @@ class Settings(ModelSettings):
     fading: tuple[str, ...] = ()
     half_life_years: PositiveFloat | None = None  # by default each transition's median event time
     time_to_relapse: tuple[float, ...] = Field(default=(0,), max_length=3)  # powers of 1 + years
+    time_to_relapse_fades: bool = True
     degree: int = Field(default=13, ge=0, le=HIGHEST_DEGREE)
     kappa: PositiveFloat = 0.5
     relapse: TransitionSettings = TransitionSettings()
@@ -73,6 +74,10 @@ class Settings(ModelSettings):
         return shared if own.fading is None else own.fading
 
     @property
+    def fading_timing(self) -> bool:
+        return self.time_to_relapse_fades and bool(self.time_to_relapse)
+
+    @property
     def columns(self) -> Mapping[str, Covariate | None]:
         return dict.fromkeys(name for part in EVENTS for name in self.covariates_of(part))
 
@@ -83,8 +88,11 @@ class Settings(ModelSettings):
         for part in EVENTS:
             if stray := set(self.fading_of(part)) - set(self.covariates_of(part)):
                 raise ValueError(f"{part}.fading has {min(stray)}, which its covariates lack")
-            if self.fading_of(part) and not self.degree:
-                raise ValueError("effects cannot fade with degree = 0, a constant hazard")
+        if not self.degree and (self.fading_timing or any(map(self.fading_of, EVENTS))):
+            raise ValueError(
+                "effects cannot fade with degree = 0, a constant hazard: remove fading, "
+                "and set time_to_relapse_fades = false"
+            )
         return self
 
 
@@ -131,6 +139,15 @@ def _check_maximum(part: str, fitted: PenalizedFit, terms: Sequence[Term], spans
         )
 
 
+def _names(terms: Sequence[Term]) -> list[str]:
+    """A term that fades comes twice."""
+    names = [term.name for term in terms]
+    return [
+        name + ", further at first" * (name in names[:at]) + ", lasting" * (name in names[at + 1 :])
+        for at, name in enumerate(names)
+    ]
+
+
 def _fit_transition(
     part: str,
     settings: Settings,
@@ -144,7 +161,8 @@ def _fit_transition(
 
     lasting, fading = positions(settings.covariates_of(part)), positions(settings.fading_of(part))
     timing = positions([TIME_TO_RELAPSE] if part == "death_after_relapse" else [])
-    used, events = [*lasting, *fading, *timing], int(episodes.event.sum())
+    fading_timing = timing if settings.fading_timing else ()
+    used, events = [*lasting, *fading, *timing, *fading_timing], int(episodes.event.sum())
     require_events(events, f"{EVENTS[part]} (see [model.{part}])", len(used))
     design = design[episodes.patient]
     distinct = [*lasting, *timing]
@@ -152,7 +170,7 @@ def _fit_transition(
 
     half_life = settings.half_life_years or float(np.median(episodes.stop[episodes.event]))
     effects = Effects(lasting=lasting, fading=fading, half_life_years=half_life)
-    layout = effects.layout(basis, timing)
+    layout = effects.layout(basis, timing, fading_timing)
     spans = np.ptp(design, axis=0)[layout.columns[basis.size :]]
     start = np.zeros(len(layout.columns))
     start[: basis.size] = np.log(events / np.sum(episodes.stop - episodes.start))
@@ -164,10 +182,7 @@ def _fit_transition(
     _check_maximum(part, fitted, [terms[index] for index in used], spans)
 
     estimates, covariance = fitted.maximum.point, fitted.maximum.covariance()
-    names = [terms[index].name for index in used]
-    for place, index in enumerate(fading):
-        names[lasting.index(index)] += ", lasting"
-        names[len(lasting) + place] += ", further at first"
+    names = _names([terms[index] for index in used])
     own = slice(basis.size, None)
     return _Fitted(
         Transition(effects=effects, estimates=estimates.tolist(), covariance=covariance.tolist()),
@@ -234,6 +249,7 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         means=means.tolist(),
         time_to_relapse=timing_terms,
         time_to_relapse_means=timing_means.tolist(),
+        time_to_relapse_fades=settings.fading_timing,
         degree=basis.degree,
         end_years=basis.end,
         follow_up_years=require_follow_up(cohort),

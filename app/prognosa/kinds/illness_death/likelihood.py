@@ -1,5 +1,7 @@
 """One transition's log-likelihood. The three share no parameter, so each is fitted alone."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from prognosa.arrays import Floats
@@ -11,38 +13,49 @@ from prognosa.stats.newton import Derivatives
 _ROWS_AT_ONCE = 2048
 
 
+def _in_blocks(design: Floats, *times: Floats) -> Iterator[list[Floats]]:
+    """Pieces that stay in the processor's cache, with episodes along the last axis."""
+    for first in range(0, len(design), _ROWS_AT_ONCE):
+        yield [array[first : first + _ROWS_AT_ONCE].T.copy() for array in (design, *times)]
+
+
 class TransitionLikelihood:
     """The sum over events of ln h(stop), less the sum over episodes of H(stop) - H(start)."""
 
     def __init__(self, episodes: Episodes, design: Floats, basis: TimeBasis, layout: Layout):
-        self._design, self._layout, self._event = design, layout, episodes.event
-        at_stop = basis.powers(episodes.stop).T
-        self._at_stop = np.maximum(at_stop @ basis.hazards.T, 0)
-        at_stop -= basis.powers(episodes.start).T
-        self._exposure = np.maximum(at_stop @ basis.integrals.T, 0)
+        self._layout, self._width = layout, design.shape[1]
+        self._pairs = np.triu_indices(self._width)
+        pair = np.empty((self._width, self._width), dtype=np.intp)
+        pair[self._pairs] = pair.T[self._pairs] = np.arange(len(self._pairs[0]))
+        self._pair_of_parameters = pair[np.ix_(layout.columns, layout.columns)]
+        self._exposures = [
+            (block, np.maximum(basis.integrals @ (basis.powers(stop) - basis.powers(start)), 0))
+            for block, start, stop in _in_blocks(design, episodes.start, episodes.stop)
+        ]
+        self._events = [
+            (block, np.maximum(basis.hazards @ basis.powers(stop), 0))
+            for block, stop in _in_blocks(design[episodes.event], episodes.stop[episodes.event])
+        ]
+
+    def _moments(self, counts: Floats, design: Floats) -> Floats:
+        """[basis function, pair of design columns]"""
+        return counts @ (design[self._pairs[0]] * design[self._pairs[1]]).T
 
     def __call__(self, estimates: Floats) -> Derivatives:
-        firsts = range(0, len(self._design), _ROWS_AT_ONCE)
-        parts = [self._part(slice(first, first + _ROWS_AT_ONCE), estimates) for first in firsts]
-        return Derivatives(
-            sum(part.value for part in parts),
-            np.sum([part.gradient for part in parts], axis=0),
-            np.sum([part.information for part in parts], axis=0),
-        )
-
-    def _part(self, rows: slice, estimates: Floats) -> Derivatives:
-        design, event = self._design[rows], self._event[rows]
         columns, profiles = self._layout.columns, self._layout.profiles
-        weights = np.exp(self._layout.log_weights(design, estimates))
-        surplus = weights * self._exposure[rows]  # expected less observed events, by function
-        shares = weights[event] * self._at_stop[rows][event]
-        hazard = shares.sum(axis=1)
-        value = float(np.log(hazard).sum() - surplus.sum())
-        shares /= hazard[:, None]
-        surplus[event] -= shares
-
-        moments = np.array([(design.T * column) @ design for column in surplus.T])
-        moments = moments[:, columns[:, None], columns]
-        scores = (shares @ profiles.T) * design[event][:, columns]
-        information = np.einsum("pk,qk,kpq->pq", profiles, profiles, moments) + scores.T @ scores
-        return Derivatives(value, -np.vecdot(profiles, moments[:, 0].T), information)
+        effects = self._layout.effects(estimates, self._width).T
+        surplus = np.zeros((len(effects), len(self._pairs[0])))  # expected less observed events
+        for design, exposure in self._exposures:
+            surplus += self._moments(np.exp(effects @ design) * exposure, design)
+        value, information = -float(surplus[:, 0].sum()), np.zeros((len(columns), len(columns)))
+        for design, at_event in self._events:
+            shares = np.exp(effects @ design) * at_event
+            hazard = shares.sum(axis=0)
+            shares /= hazard
+            scores = (profiles @ shares) * design[columns]
+            value += float(np.log(hazard).sum())
+            surplus -= self._moments(shares, design)
+            information += scores @ scores.T
+        by_pair = surplus.T[self._pair_of_parameters] * profiles  # [parameter, parameter, function]
+        gradient = -by_pair[0].sum(axis=1)  # the first parameter's column is all ones
+        return Derivatives(value, gradient, information + np.matvec(by_pair, profiles))

@@ -10,8 +10,8 @@ import numpy as np
 from prognosa.arrays import Bools, Floats, Ints
 from prognosa.bundle.terms import Values, design_matrix
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.illness_death.parameters import Parameters
-from prognosa.kinds.illness_death.paths import Paths
+from prognosa.kinds.illness_death.parameters import Layout, Parameters
+from prognosa.kinds.illness_death.paths import Hazards, Paths
 from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
 
 SINCE_RELAPSE_AT_END = "years_from_first_relapse_to_end"  # for cautions
@@ -36,7 +36,7 @@ class _Stacked:
     columns: Ints
     profiles: Floats
     effects: Floats  # [design column, log weight]
-    to_polynomials: Floats  # [weight, coefficient]
+    to_hazards: Floats  # [weight, entry of `Hazards`]
     covariance: Floats
 
     @classmethod
@@ -46,38 +46,35 @@ class _Stacked:
         columns = np.concatenate([layout.columns for layout in layouts])
         profiles = _diagonal_blocks([layout.profiles for layout in layouts])
         estimates = np.concatenate([transition.estimates for transition in transitions])
-        each_column = np.eye(len(parameters.terms) + 1)[:, columns]
-        integrals, none = basis.integrals, np.zeros_like(basis.integrals)
+        effects = Layout(columns, profiles).effects(
+            estimates[: len(columns)], len(parameters.terms) + 1
+        )
+        before = np.block([[basis.integrals, basis.hazards], [basis.integrals, 0 * basis.hazards]])
         return cls(
             np.array(parameters.means),
             columns,
             profiles,
-            (each_column * estimates[: len(columns)]) @ profiles,
-            np.block(
-                [
-                    [integrals, basis.hazards, none],
-                    [integrals, none, none],
-                    [none, none, integrals],
-                ]
-            ),
+            effects,
+            _diagonal_blocks([before, np.eye(basis.size)]),
             _diagonal_blocks([np.array(transition.covariance) for transition in transitions]),
         )
 
     def weights(self, design: Floats) -> Floats:
         return np.exp(np.minimum(design @ self.effects, 50))
 
-    def polynomials(self, weights: Floats) -> Floats:
-        return (weights @ self.to_polynomials).reshape(len(weights), 3, -1)
+    def hazards(self, weights: Floats) -> Hazards:
+        entries, after = weights @ self.to_hazards, len(self.to_hazards) // 3
+        return Hazards(entries[:, :-after].reshape(len(weights), 2, -1), entries[:, -after:])
 
     def standard_error(self, design: Floats, weights: Floats, gradient: Floats) -> Floats:
-        """The delta method, by the chain rule from polynomials to weights to parameters."""
+        """The delta method, by the chain rule from hazards to weights to parameters."""
         patients, windows, width = gradient.shape
-        flat, coefficients = gradient.reshape(-1, width), self.to_polynomials.shape[1]
-        by_weight = (flat[:, :coefficients] @ self.to_polynomials.T).reshape(patients, windows, -1)
+        flat, entries = gradient.reshape(-1, width), self.to_hazards.shape[1]
+        by_weight = (flat[:, :entries] @ self.to_hazards.T).reshape(patients, windows, -1)
         by_weight *= weights[:, None]
         slopes = (by_weight.reshape(len(flat), -1) @ self.profiles.T).reshape(patients, windows, -1)
         slopes *= design[:, None, self.columns]
-        full = np.concatenate([slopes.reshape(len(flat), -1), flat[:, coefficients:]], axis=1)
+        full = np.concatenate([slopes.reshape(len(flat), -1), flat[:, entries:]], axis=1)
         variance = np.vecdot(full @ self.covariance, full)
         return np.sqrt(np.maximum(variance, 0)).reshape(patients, windows)
 
@@ -122,13 +119,13 @@ class IllnessDeathModel(RiskModel):
             for rows in _blocks(chosen, size):
                 design = designs[rows]
                 weights = stacked.weights(design)
-                polynomials, window = stacked.polynomials(weights), (now[rows], horizons[rows])
+                hazards, window = stacked.hazards(weights), (now[rows], horizons[rows])
                 if chosen is relapsed:
-                    hazard = paths.relapsed(polynomials, history.first[rows], *window, se)
+                    hazard = paths.relapsed(hazards, history.first[rows], *window, se)
                 elif history.known[rows[0]]:
-                    hazard = paths.relapse_free(polynomials, *window, se)
+                    hazard = paths.relapse_free(hazards, *window, se)
                 else:
-                    hazard = paths.unknown(polynomials, *window, se)
+                    hazard = paths.unknown(hazards, *window, se)
                 value[rows] = hazard.value
                 if hazard.gradient is not None:
                     error[rows] = stacked.standard_error(design, weights, hazard.gradient)
@@ -142,9 +139,9 @@ class IllnessDeathModel(RiskModel):
             return None
         designs, figures = self._design(patients), np.full((2, len(patients)), np.nan)
         for rows in _blocks(free, _WINDOWS_AT_ONCE):
-            polynomials = stacked.polynomials(stacked.weights(designs[rows]))
+            hazards = stacked.hazards(stacked.weights(designs[rows]))
             window = patients["at_years"][rows], patients["horizon_years"][rows]
-            figures[:, rows] = self._paths.outlook(polynomials, *window)
+            figures[:, rows] = self._paths.outlook(hazards, *window)
         return figures[0], figures[1]
 
     def caution_values(self, patients: Patients) -> Values:

@@ -27,8 +27,9 @@ class Layout:
     columns: Ints
     profiles: Floats
 
-    def log_weights(self, design: Floats, estimates: Floats) -> Floats:
-        return (design[:, self.columns] * estimates) @ self.profiles
+    def effects(self, estimates: Floats, width: int) -> Floats:
+        """The matrix that turns a design of `width` columns into log weights."""
+        return (np.eye(width)[:, self.columns] * estimates) @ self.profiles
 
 
 class Effects(Frozen):
@@ -38,13 +39,16 @@ class Effects(Frozen):
     fading: tuple[NonNegativeInt, ...]  # a further effect at first, which halves every half-life
     half_life_years: PositiveFloat
 
-    def layout(self, basis: TimeBasis, further: tuple[int, ...] = ()) -> Layout:
-        """The baseline's log weights, then `lasting`, `fading` and `further` lasting terms."""
-        terms = (*self.lasting, *self.fading, *further)
-        level, fade = np.ones(basis.size), 0.5 ** (basis.peaks / self.half_life_years)
-        shapes = [level] * len(self.lasting) + [fade] * len(self.fading) + [level] * len(further)
-        columns = np.array([0] * basis.size + [term + 1 for term in terms])
-        return Layout(columns, np.vstack([np.eye(basis.size), *shapes]))
+    def shapes(self, basis: TimeBasis) -> Floats:
+        """The share of a lasting effect, then of a fading one, that each basis function gets."""
+        return np.array([np.ones(basis.size), 0.5 ** (basis.peaks / self.half_life_years)])
+
+    def layout(self, basis: TimeBasis, *further: tuple[int, ...]) -> Layout:
+        """The baseline's log weights, then groups of terms that last and fade by turns."""
+        groups, shapes = (self.lasting, self.fading, *further), self.shapes(basis)
+        columns = np.array([0] * basis.size + [term + 1 for group in groups for term in group])
+        profiles = [shapes[place % 2] for place, group in enumerate(groups) for _ in group]
+        return Layout(columns, np.vstack([np.eye(basis.size), *profiles]))
 
 
 class Transition(Frozen):
@@ -58,6 +62,7 @@ class Parameters(Frozen):
     means: tuple[float, ...]
     time_to_relapse: tuple[Power, ...]
     time_to_relapse_means: tuple[float, ...]
+    time_to_relapse_fades: bool
     degree: int = Field(ge=0, le=HIGHEST_DEGREE)
     end_years: PositiveFloat
     follow_up_years: PositiveFloat
@@ -80,6 +85,7 @@ class Parameters(Frozen):
             raise ValueError("each term needs one mean")
         if self.follow_up_years > self.end_years:
             raise ValueError("follow_up_years is past end_years")
+        timing *= 1 + self.time_to_relapse_fades
         for transition, further in zip(self.transitions, (0, 0, timing), strict=True):
             used = transition.effects.lasting + transition.effects.fading
             if max(used, default=-1) >= len(self.terms):
