@@ -5,23 +5,45 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
+from prognosa.validation.assessment import Assessment
 from prognosa.validation.forecast import Forecaster
 from prognosa.validation.measures.accuracy import brier_score
 from prognosa.validation.moment import Moment
-from prognosa.validation.results import CurvePoint, Curves
+from prognosa.validation.results import CurvePoint, Curves, Timed
+from prognosa.validation.threads import map_in_threads
 
-_STEPS = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25)
-_MOST_HORIZONS = 10
-_MOST_TIMES = 5
+_STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 25)
+_MOST_STEPS = 5  # each costs a prediction for every patient
+_USUAL_REACH = 5  # years
 
 
-def _grid(last: float, most: int) -> list[float]:
+def _grid(last: float) -> list[float]:
     """Round times from 0 up to `last`."""
-    step = next((step for step in _STEPS if last <= most * step), last / most)
+    step = next((step for step in _STEPS if last < (_MOST_STEPS + 1) * step), last / _MOST_STEPS)
     return [round(step * count, 6) for count in range(int(last / step + 1e-9) + 1)]
 
 
-def _points(
+def _point(model: str, when: Timed, ignored: bool, brier: float, null: float) -> CurvePoint:
+    return CurvePoint(
+        model=model,
+        at_years=when.at_years,
+        horizon_years=when.horizon_years,
+        history_ignored=ignored,
+        brier=brier,
+        null_brier=null,
+        r2=1 - brier / null,
+    )
+
+
+def _assessed_points(assessment: Assessment) -> Iterator[CurvePoint]:
+    null = assessment.window.null_brier
+    for row in assessment.results:
+        for ignored, figures in (False, row.intervals), (True, row.without_history):
+            if null and "r2" in figures:
+                yield _point(row.model, row, ignored, figures["brier"].estimate, null)
+
+
+def _new_points(
     forecasters: Sequence[Forecaster], moment: Moment, horizons: Sequence[float]
 ) -> Iterator[CurvePoint]:
     every = {horizon: moment.outcomes(horizon) for horizon in horizons}
@@ -33,34 +55,36 @@ def _points(
         for ignored in (False, True) if both else (False,):
             risks = forecaster.forecast(moment.ignoring_history() if ignored else moment, asked)
             for horizon, risk in zip(asked, risks["all"].T, strict=True):
-                outcomes = usable[horizon]
-                brier, observed = brier_score(outcomes, risk).value, outcomes.risk.value
-                yield CurvePoint(
-                    model=forecaster.name,
-                    at_years=moment.at_years,
-                    horizon_years=horizon,
-                    history_ignored=ignored,
-                    brier=brier,
-                    null_brier=observed * (1 - observed),
-                    r2=1 - brier / (observed * (1 - observed)),
+                outcomes, when = (
+                    usable[horizon],
+                    Timed(at_years=moment.at_years, horizon_years=horizon),
+                )
+                null = outcomes.risk.value * (1 - outcomes.risk.value)
+                yield _point(
+                    forecaster.name, when, ignored, brier_score(outcomes, risk).value, null
                 )
 
 
 def error_curves(
-    forecasters: Sequence[Forecaster],
-    cohort: Cohort,
-    at: float,
-    horizon: float,
-    latest_at: float,
+    forecasters: Sequence[Forecaster], cohort: Cohort, done: Sequence[Assessment], main: Timed
 ) -> Curves:
-    """Through the window (`at`, `horizon`). Times run on to `latest_at`, or to five years."""
+    """Through the main window, with the windows already assessed and round times between."""
     forecasters = [forecaster for forecaster in forecasters if forecaster.gives_risk]
-    horizons = sorted({*_grid(horizon, _MOST_HORIZONS)[1:], horizon})
+    at, horizon = main.at_years or 0, main.horizon_years
+    fixed = [each for each in done if each.window.at_years is not None]
+    assessed = {each.window.timing for each in fixed}
     last_followed = np.sort(cohort.time)[-min(FEWEST_FOLLOWED, len(cohort))]
-    times = _grid(max(latest_at, min(last_followed - horizon, 5)), _MOST_TIMES)
-    over_horizon = tuple(_points(forecasters, Moment.at(cohort, at), horizons))
-    over_time = [point for point in over_horizon if point.horizon_years == horizon]
-    for time in set(times) - {at}:
-        over_time += _points(forecasters, Moment.at(cohort, time), [horizon])
-    over_time.sort(key=lambda point: point.at_years or 0)
-    return Curves(over_horizon=over_horizon, over_prediction_time=over_time)
+    reach = max(min(last_followed - horizon, _USUAL_REACH), *(time or 0 for time, _ in assessed))
+    wanted = {at: _grid(horizon)[1:]} | {time: [horizon] for time in _grid(reach) if time != at}
+
+    def at_time(time: float) -> list[CurvePoint]:
+        horizons = [each for each in wanted[time] if (time, each) not in assessed]
+        return list(_new_points(forecasters, Moment.at(cohort, time), horizons))
+
+    points = [point for each in fixed for point in _assessed_points(each)]
+    points += [point for each in map_in_threads(at_time, wanted, len(cohort)) for point in each]
+    points.sort(key=lambda point: point.timing)
+    return Curves(
+        over_horizon=[point for point in points if point.at_years == at],
+        over_prediction_time=[point for point in points if point.horizon_years == horizon],
+    )

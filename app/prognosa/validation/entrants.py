@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from prognosa.bundle.model import Model
-from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.cohort import Cohort, LeftOut
 from prognosa.cohort.description import CohortDescription, load_description
 from prognosa.cohort.read import read_cohort
 from prognosa.cohort.table import TableSource
@@ -18,12 +20,14 @@ from prognosa.validation.subgroups import MOST_LEVELS, Grouping, grouping_of
 
 Source = Model | Recipe | str | Path
 MOST_MODELS = 7  # as many as the report's charts can tell apart
+_ROW = ""  # no input has this name
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    source: Model | Fitting
+    model: Model  # of a recipe, its fit on all patients
+    fitting: Fitting | None
     cohort: Cohort  # the shared patients, with the inputs as this one declares them
 
 
@@ -32,6 +36,7 @@ class Field:
     entrants: list[Entrant]
     cohort: Cohort
     groupings: list[Grouping]
+    relapse_is_event: bool
 
 
 def load_sources(sources: Source | Sequence[Source]) -> list[Model | Recipe]:
@@ -99,6 +104,26 @@ def _groupings(
     return found
 
 
+def _with_endpoint(entrants: list[Entrant], cohort: Cohort) -> tuple[list[Entrant], Cohort]:
+    """A Cox model may predict the first of relapse and death, and is then judged on that."""
+    numbered = replace(cohort, values={**cohort.values, _ROW: np.arange(len(cohort))})
+    hooks = (getattr(entrant.model, "with_endpoint", lambda same: same) for entrant in entrants)
+    ended = [hook(numbered) for hook in hooks]
+    changed = [e.name for e, own in zip(entrants, ended, strict=True) if own is not numbered]
+    if not changed:
+        return entrants, cohort
+    if len(changed) < len(entrants):
+        raise DataError(
+            f"{changed[0]} predicts relapse or death, and another of these models death alone. "
+            "Validate them separately."
+        )
+    rows, left_out = ended[0].values[_ROW], cohort.left_out
+    if lost := len(cohort) - len(rows):
+        left_out += (LeftOut("relapsed before coming under observation", lost, ()),)
+    kept = [replace(entrant, cohort=entrant.cohort.take(rows)) for entrant in entrants]
+    return kept, replace(ended[0], left_out=left_out)
+
+
 def read_field(
     sources: Sequence[Model | Recipe],
     description: CohortDescription,
@@ -130,7 +155,10 @@ def read_field(
     for name, source, own in zip(names, ready, columns, strict=True):
         values = {declared.name: cohort.values[key] for key, declared in own.items()}
         view = replace(cohort, inputs={each.name: each for each in own.values()}, values=values)
-        entrants.append(Entrant(name, source, view))
-    return Field(
-        entrants, cohort, _groupings(cohort, [k for k in wanted if k not in twins], subgroups)
-    )
+        if isinstance(source, Fitting):
+            entrants.append(Entrant(name, source.run(view).model, source, view))
+        else:
+            entrants.append(Entrant(name, source, None, view))
+    entrants, ended = _with_endpoint(entrants, cohort)
+    groupings = _groupings(ended, [key for key in wanted if key not in twins], subgroups)
+    return Field(entrants, ended, groupings, relapse_is_event=ended is not cohort)

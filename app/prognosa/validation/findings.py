@@ -36,9 +36,9 @@ def _against(count: EventCount) -> str:
     digits = 0 if min(predicted, observed) >= 0.1 else 1
     lower, upper = count.ratio.lower, count.ratio.upper
     is_clear = not lower < 1 < upper if lower and upper else count.p < _LEVEL
-    verdict = "too low" if count.z > 0 else "too high"
+    verdict = "an underestimate" if count.z > 0 else "an overestimate"
     return f"{predicted:.{digits}%} against {observed:.{digits}%} observed" + (
-        f", which is {verdict}" if is_clear else ", within what chance allows"
+        f", {verdict}" if is_clear else ", within what chance allows"
     )
 
 
@@ -49,7 +49,7 @@ def _setting(validation: Validation) -> Iterator[str]:
     yield (
         f"{_count(validation.patients, 'patient')} of {validation.cohort} could be used"
         + (f", and {dropped:,} could not. " if dropped else ". ")
-        + ("Unless they say otherwise, these" if several else "These")
+        + ("Except where stated, these" if several else "These")
         + f" findings are for the {main.label}: {_count(main.patients, 'patient')}, "
         f"with {_count(main.events, event)}."
     )
@@ -86,9 +86,10 @@ def _across_windows(results: Sequence[Result]) -> Iterator[str]:
     for name, label in ("observed_expected", "observed/expected"), ("auc", "AUC"):
         values = [value for result in results if (value := getattr(result, name)) is not None]
         if len(values) > 1:
-            spans.append(f"{label} ran from {_figure(min(values))} to {_figure(max(values))}")
+            low, high = _figure(min(values)), _figure(max(values))
+            spans.append(f"{label} was {low}" + (f" to {high}" if high != low else ""))
     if spans:
-        yield f"Over all {len(results)} windows, {_listed(spans)}."
+        yield f"Across the {len(results)} windows, {_listed(spans)}."
 
 
 def _by_cause(result: Result) -> Iterator[str]:
@@ -196,10 +197,12 @@ def _cautions(validation: Validation) -> Iterator[str]:
                 f"{model.name} was fitted on this cohort, so its figures come from "
                 f"{model.cross_validation}. That is no test on patients from elsewhere."
             )
-        if model.event != "death":
+        if validation.relapse_is_event:
+            yield f"{model.name} is judged on relapse or death, whichever came first."
+        elif model.event != "death":
             yield (
-                f"{model.name} was made for {model.event}. The event here is whatever the cohort's "
-                "description gives as `death`: check that they are the same."
+                f"{model.name} was made for {model.event}. These figures hold only as far as the "
+                "cohort's event is the same."
             )
         if model.uses_history and not validation.relapses_recorded:
             yield f"The cohort records no relapses, so {model.name} took every history as unknown."

@@ -82,9 +82,7 @@ class _OfPredict(Forecaster):
     patients: Patients
 
     def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
-        if moment.at_years is None:
-            yield "it does not predict from the date of a relapse", True
-            return
+        assert moment.at_years is not None
         last = self.model.parameters.last_year
         yield "it counts in whole years", bool(moment.at_years % 1 or horizon % 1)
         yield (
@@ -109,9 +107,6 @@ class _OfPredict(Forecaster):
 class _OfScore(Forecaster):
     score: Score
     value: Floats
-
-    def refusals(self, moment: Moment, horizon: float) -> Iterator[tuple[str, Bools | bool]]:
-        yield "it does not predict from the date of a relapse", moment.at_years is None
 
     def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
         value = np.tile(self.value[moment.rows, None], len(horizons))

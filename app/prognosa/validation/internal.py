@@ -26,6 +26,7 @@ class Refitter:
     name: str
     fitting: Fitting
     cohort: Cohort
+    judged_on: Cohort  # the same patients, with the event that the model predicts
 
     def fit(self, patients: Ints) -> Model:
         return self.fitting.run(self.cohort.take(patients)).model
@@ -73,7 +74,7 @@ def _figures(
     copies = np.bincount(patients, minlength=len(refitter.cohort))
     judged = refitter.forecasters(model)
     for at, horizon in windows:
-        moment = Moment.at(refitter.cohort, at)
+        moment = Moment.at(refitter.judged_on, at)
         moment = moment.take(np.repeat(np.arange(len(moment)), copies[moment.rows]))
         outcomes = moment.outcomes(horizon)
         for forecaster in judged:

@@ -5,6 +5,7 @@ from pathlib import Path
 from prognosa.validation import charts
 from prognosa.validation.report_page import write_report
 from prognosa.validation.results import CAUSE_LABELS, MEASURE_LABELS, Validation
+from prognosa.validation.subgroups import HISTORY
 
 
 def save_report(validation: Validation, path: str | Path) -> None:
@@ -15,4 +16,5 @@ def save_report(validation: Validation, path: str | Path) -> None:
         charts=charts.Charts(validation),
         labels=MEASURE_LABELS,
         causes=CAUSE_LABELS,
+        history=HISTORY,
     )

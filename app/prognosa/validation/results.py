@@ -46,6 +46,10 @@ class Timed(Frozen):
     def label(self) -> str:
         if self.at_years is None:
             return f"{years(self.horizon_years)} from relapse"
+        if self.at_years == 0:
+            return (
+                "first year" if self.horizon_years == 1 else f"first {self.horizon_years:g} years"
+            )
         return f"{years(self.horizon_years)} from year {self.at_years:g}"
 
 
@@ -178,6 +182,7 @@ class Validation(Frozen):
     patients: int
     events: int
     relapses_recorded: bool
+    relapse_is_event: bool  # as well as death, whichever came first
     left_out: tuple[LeftOut, ...]
     models: tuple[ModelSummary, ...]
     findings: tuple[str, ...] = ()

@@ -12,7 +12,6 @@ from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.cohort.description import CohortDescription
 from prognosa.cohort.table import TableSource
 from prognosa.errors import DataError
-from prognosa.kinds.fitting import Fitting
 from prognosa.kinds.risk import RiskModel
 from prognosa.validation.assessment import Assessment, assess
 from prognosa.validation.curves import error_curves
@@ -24,6 +23,7 @@ from prognosa.validation.moment import Moment
 from prognosa.validation.resampling import Plan, Workers
 from prognosa.validation.results import ModelSummary, Optimism, Timed, Validation
 from prognosa.validation.risk_groups import judge_groups
+from prognosa.validation.threads import map_in_threads
 
 MOST_WINDOWS = 100
 _USUAL_TIMES = (1.0, 3.0, 5.0)
@@ -62,16 +62,16 @@ def _default_times(judged: Sequence[Forecaster], cohort: Cohort, horizon: float)
 def _assess_all(
     judged: Sequence[Forecaster], field: Field, times: list[float], horizons: list[float]
 ) -> list[Assessment]:
-    done = []
-    for time in times:
-        moment = Moment.at(field.cohort, time)
-        done += [assess(judged, moment, horizon, field.groupings) for horizon in horizons]
-    every = [result for assessment in done for result in assessment.results]
-    if all(result.reason for result in every):
-        raise DataError(f"Nothing can be validated. For {every[0].label}: {every[0].reason}")
-    if _follows_relapses(judged, field.cohort) and len(moment := Moment.of_relapse(field.cohort)):
+    cohort = field.cohort
+    moments = [Moment.at(cohort, time) for time in times]
+    jobs = [(judged, m, horizon, field.groupings) for m in moments for horizon in horizons]
+    if _follows_relapses(judged, cohort) and len(relapsing := Moment.of_relapse(cohort)):
         able = [each for each in judged if isinstance(each.model, RiskModel)]
-        done += [assess(able, moment, horizon, []) for horizon in horizons]
+        jobs += [(able, relapsing, horizon, []) for horizon in horizons]
+    done = map_in_threads(lambda job: assess(*job), jobs, len(cohort))
+    fixed = [row for each in done for row in each.results if row.at_years is not None]
+    if all(row.reason for row in fixed):
+        raise DataError(f"Nothing can be validated for the {fixed[0].label}. {fixed[0].reason}")
     return done
 
 
@@ -138,12 +138,12 @@ def validate(
 
     judged, fitted, size = list[Forecaster](), [], len(field.cohort)
     for entrant in field.entrants:
-        if isinstance(entrant.source, Fitting):
-            refitter = Refitter(entrant.name, entrant.source, entrant.cohort)
-            fitted.append((refitter, whole := refitter.fit(np.arange(size))))
-            judged += cross_fit(refitter, whole, folding, workers)
+        if entrant.fitting:
+            refitter = Refitter(entrant.name, entrant.fitting, entrant.cohort, field.cohort)
+            fitted.append((refitter, entrant.model))
+            judged += cross_fit(refitter, entrant.model, folding, workers)
         else:
-            judged += forecasters(entrant.source, entrant.name, entrant.cohort.values, size)
+            judged += forecasters(entrant.model, entrant.name, entrant.cohort.values, size)
     times = times or _default_times(judged, field.cohort, horizons[0])
     done = _assess_all(judged, field, times, horizons)
 
@@ -155,13 +155,13 @@ def validate(
             optimism, notes = optimism + rows, notes + failures
 
     main, results = _main_window(done), [result for each in done for result in each.results]
-    assert main.at_years is not None
     moments = [Moment.at(field.cohort, time) for time in times]
     validation = Validation(
         cohort=name or _cohort_name(description, data),
         patients=size,
         events=np.count_nonzero(field.cohort.death),
         relapses_recorded=field.cohort.relapses is not None,
+        relapse_is_event=field.relapse_is_event,
         left_out=field.cohort.left_out,
         models=[_summary(forecaster, folding) for forecaster in judged],
         main_window=main,
@@ -169,7 +169,7 @@ def validate(
         results=[result for result in results if result.at_years is not None],
         from_relapse=[result for result in results if result.at_years is None],
         differences=[difference for each in done for difference in each.differences],
-        curves=error_curves(judged, field.cohort, main.at_years, main.horizon_years, times[-1]),
+        curves=error_curves(judged, field.cohort, done, main),
         risk_groups=[judge_groups(f, m) for f in judged if f.groups for m in moments if len(m)],
         optimism=optimism,
         notes=notes,

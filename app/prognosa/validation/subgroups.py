@@ -42,6 +42,12 @@ def banded(variable: str, values: Column, limits: Sequence[float]) -> Grouping:
     """Each limit closes a band."""
     inner = [f"over {low:g}, up to {high:g}" for low, high in pairwise(limits)]
     levels = [f"up to {limits[0]:g}", *inner, f"over {limits[-1]:g}"]
+    if all(float(limit).is_integer() for limit in limits) and (values % 1 == 0).all():
+        spans = pairwise([min(values.min() - 1, limits[0] - 1), *limits])
+        levels = [
+            f"{low + 1:g} to {high:g}" if high > low + 1 else f"{high:g}" for low, high in spans
+        ]
+        levels.append(f"{limits[-1] + 1:g} or more")
     return Grouping(variable, levels, np.searchsorted(limits, values))
 
 

@@ -1,0 +1,107 @@
+"""Write outside validations into the shipped cards: attach_validation.py DATA_FOLDER [ID...]"""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import prognosa
+from prognosa.cohort.description import load_description
+from prognosa.files import replacing
+from prognosa.validation.attachment import attach_validation
+
+MODELS = Path(__file__).parent.parent / "models"
+
+
+@dataclass(frozen=True)
+class Study:
+    description: str
+    name: str
+    at: tuple[float, ...]
+    horizon: tuple[float, ...]
+    note: str = ""
+
+
+GERMAN = "the German Breast Cancer Study Group"
+ANY_DEATH = "The event is death from any cause."
+RELAPSE = (
+    Study("gbcs", GERMAN, (1, 2, 3), (2, 3), "All these women had positive nodes."),
+    Study("metabric", "METABRIC", (1, 3, 5), (2, 5)),
+)
+ASSUMED = (
+    "METABRIC records treatments only as given or not. Hormone therapy was taken as five years and "
+    "chemotherapy as second generation, with no trastuzumab or bisphosphonates."
+)
+ASSUMED_FOR_3 = (
+    f"{ASSUMED} All were taken as non-smokers with no radiation to the heart. This version is set "
+    "to a diagnosis in 2017, and these women were treated long before, so it is likely to "
+    "understate their risk."
+)
+STUDIES = {
+    "breast-relapse": RELAPSE,
+    "breast-relapse-joint": RELAPSE,
+    "breast-relapse-landmark": RELAPSE,
+    "predict-2.2": (Study("metabric", "METABRIC", (0,), (5, 10), ASSUMED),),
+    "predict-3.1": (Study("metabric", "METABRIC", (0,), (5, 10), ASSUMED_FOR_3),),
+    "predict-3.2": (Study("metabric", "METABRIC", (0,), (5, 10), ASSUMED_FOR_3),),
+    "npi": (
+        Study("gbcs", GERMAN, (0,), (5,), f"{ANY_DEATH} All these women had positive nodes."),
+        Study("metabric", "METABRIC", (0,), (5, 10), ANY_DEATH),
+    ),
+    "cts5": (
+        Study(
+            "metabric-late-relapse",
+            "METABRIC (any relapse)",
+            (5,),
+            (5,),
+            "No cohort at hand records distant recurrence apart from local. The event here is any "
+            "relapse 5 to 10 years after diagnosis, in postmenopausal women with ER-positive "
+            "disease who had hormone therapy, so this is an indirect test.",
+        ),
+    ),
+}
+
+
+def validated(model, data_folder):
+    model = model.revised(card=model.card.revised(validation=()))
+    for study in STUDIES[model.id]:
+        description = load_description(MODELS / "recipes" / "cohorts" / f"{study.description}.toml")
+        found = prognosa.validate(
+            model,
+            description,
+            data=Path(data_folder) / description.file.name,
+            at=study.at,
+            horizon=study.horizon,
+            name=study.name,
+        )
+        findings = tuple(filter(None, (*found.findings, study.note)))
+        model = attach_validation(model, found.revised(findings=findings))
+    return model
+
+
+def main(data_folder, *ids):
+    if unknown := [name for name in ids if name not in STUDIES]:
+        sys.exit(f"No validation is planned for {unknown[0]}. The ids are: {', '.join(STUDIES)}")
+    for name in ids or STUDIES:
+        path = MODELS / f"{name}.json"
+        model = validated(prognosa.load_model(path), data_folder)
+        content = json.loads(path.read_bytes())
+        if "parameters_sha256" in content:
+            prognosa.save_model(model, path)
+        else:  # a bundle written by hand stays free of a checksum and of spelt-out defaults
+            card = model.card.model_dump(mode="json", exclude_none=True)
+            content["card"]["validation"] = card["validation"]
+            with replacing(path) as scratch:
+                scratch.write_text(
+                    json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8"
+                )
+        print(f"{name}: {', '.join(record.cohort for record in model.card.validation)}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    try:
+        main(*sys.argv[1:])
+    except prognosa.PrognosaError as error:
+        sys.exit(f"Error: {error}")
