@@ -1,8 +1,7 @@
 """Choose the recommended relapse model within Rotterdam: select_breast_relapse.py DATA_FOLDER
 
-The score, the rule and candidates A to G were fixed before the first run. None proved eligible:
-an early relapse raises the risk most at first. H, I and H's means were then added, before a
-second run.
+The score, the rule and candidates A to G were fixed before the first run. None was eligible, so
+H, I and H's means were added before a second run, and J and K before a third and last.
 
 Score: cross-validated R-squared against Kaplan-Meier, at horizons of 2 to 5 years. Half of the
 weight is on prediction times of 1 to 5 years, and half on the date of each woman's relapse.
@@ -44,6 +43,7 @@ PLAIN = {"covariates": COVARIATES, "transforms": TRANSFORMS, "time_to_relapse_fa
 FADING = PLAIN | {"fading": ["er", "pr"]}
 LEAN = FADING | {"death_without_relapse": {"covariates": ["age"]}}
 CURVED = LEAN | {"time_to_relapse": [0, 0]}
+TIMING_FADES = LEAN | {"time_to_relapse_fades": True}
 SPLINES = {"age": {"spline": 4}, "nodes": {"spline": [0, 2, 9], "cap": 25}}
 VARIANTS = {
     "A: proportional, without time to relapse": PLAIN | {"time_to_relapse": []},
@@ -53,8 +53,10 @@ VARIANTS = {
     "E: D with a curved effect of time to relapse": CURVED,
     "F: E with all tumour effects fading": CURVED | {"fading": COVARIATES[1:]},
     "G: E with splines for age and nodes": CURVED | {"transforms": TRANSFORMS | SPLINES},
-    "H: D with time to relapse fading": LEAN | {"time_to_relapse_fades": True},
+    "H: D with time to relapse fading": TIMING_FADES,
     "I: E with time to relapse fading": CURVED | {"time_to_relapse_fades": True},
+    "J: H with the power -0.5 of time to relapse": TIMING_FADES | {"time_to_relapse": [-0.5]},
+    "K: H with the power -1 of time to relapse": TIMING_FADES | {"time_to_relapse": [-1]},
 }
 _E = "E: D with a curved effect of time to relapse"
 _H = "H: D with time to relapse fading"
@@ -195,7 +197,7 @@ def main(data_folder):
         print(
             f"| {one.name} | {one.complexity[1]} | {one.at_fixed_times.value:.4f} "
             f"| {one.from_relapse.value:.4f} | {one.score.value:.4f} "
-            f"| {gap.estimate:.4f} ({gap.se or 0:.4f}) | {100 * one.largest_gap:.1f} |"
+            f"| {gap.estimate:.4f} ({gap.se or 0:.4f}) | {100 * one.largest_gap:.2f} |"
         )
     print(f"\nChosen: {chosen.name}\n")
     print("| Years to relapse | Horizon | Women | Predicted | Observed |\n" + "|---" * 5 + "|")
