@@ -239,6 +239,13 @@ def test_a_recipe_is_judged_on_patients_it_was_not_fitted_on(women):
     assert found.results[0].counts["all"].expected == approx(expected)
 
 
+def test_a_bundle_judged_on_its_own_patients_is_told_so(women):
+    model = prognosa.fit(cox(["nodes"]), women).model
+    for data, told in (women, True), (women.head(200), False):
+        findings = prognosa.validate(model, PLAIN, data=data, horizon=5).findings
+        assert any("these same patients" in sentence for sentence in findings) == told
+
+
 def test_optimism_exposes_a_fit_to_noise(women):
     noise = np.random.default_rng(0).standard_normal((15, SIZE))
     columns = {f"x{number}": values for number, values in enumerate(noise)}

@@ -35,13 +35,13 @@ class KaplanMeier:
 
     @cached_property
     def survival(self) -> Floats:
-        return np.cumprod(1 - self.events / np.maximum(self.at_risk, 1))
+        return np.cumprod(1 - self.events / np.maximum(self.at_risk, 1), dtype=np.float64)
 
     @cached_property
     def _greenwood(self) -> Floats:
         """The variance of ln S."""
         left = np.maximum(self.at_risk - self.events, 1)
-        return np.cumsum(self.events / np.maximum(self.at_risk, 1) / left)
+        return np.cumsum(self.events / np.maximum(self.at_risk, 1) / left, dtype=np.float64)
 
     def _step(self, values: Floats, start: float, years: ArrayLike) -> Floats:
         found: Floats = np.append(start, values)[np.searchsorted(self.times, years, side="right")]

@@ -30,7 +30,12 @@ Panel = Callable[[Axes], None]
 
 _WIDTH, _PANEL_HEIGHT, _KEY_LINE = 7.5, 2.55, 0.2  # inches
 _REFERENCE: Style = {"color": GREY, "linestyle": "-", "linewidth": 0.9}
+_DOTTED: Style = _REFERENCE | {"linestyle": ":"}
 _MARKERS = "os^Dv<>"
+
+
+def _line(style: Style) -> Style:
+    return style | {"marker": ""}
 
 
 def _grid(panels: Sequence[Panel], key: dict[str, Style], about: str, columns: int = 3) -> Markup:
@@ -74,7 +79,7 @@ def _calibration(axes: Axes, title: str, drawn: Sequence[tuple[Result, Style]], 
                 histogram.edges, [*heights, 0], step="post", color=colour, alpha=shade, linewidth=0
             )
         if curve := result.smooth_curve:
-            axes.plot(curve.predicted, curve.observed, **style | {"marker": ""}, linewidth=1.2)
+            axes.plot(curve.predicted, curve.observed, **_line(style), linewidth=1.2)
             if alone:
                 band = curve.predicted, curve.lower, curve.upper
                 axes.fill_between(*band, color=colour, alpha=0.12, linewidth=0)
@@ -83,7 +88,8 @@ def _calibration(axes: Axes, title: str, drawn: Sequence[tuple[Result, Style]], 
         bars = [limit for _, seen in points for limit in (seen.lower, seen.upper, None)]
         bar: Style = {"color": colour, "linestyle": "-", "linewidth": 0.7}
         axes.plot(np.repeat(predicted, 3), np.array(bars, dtype=float), **bar)
-        axes.plot(predicted, [seen.estimate for _, seen in points], **style | {"linestyle": ""})
+        dots: Style = style | {"linestyle": ""}
+        axes.plot(predicted, [seen.estimate for _, seen in points], **dots)
     axes.set(title=title, xlim=(0, top), ylim=(0, top), xlabel="Predicted", ylabel="Observed")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -99,10 +105,10 @@ def _highest_risk(results: Sequence[Result]) -> float:
 def _decision(axes: Axes, title: str, drawn: Sequence[tuple[Result, Style]]) -> None:
     curves = [(result.decision_curve, style) for result, style in drawn if result.decision_curve]
     thresholds, treat_all = curves[0][0].thresholds, curves[0][0].treat_all
-    axes.axhline(0, **_REFERENCE | {"linestyle": ":"})
+    axes.axhline(0, **_DOTTED)
     axes.plot(thresholds, treat_all, **_REFERENCE)
     for curve, style in curves:
-        axes.plot(thresholds, np.array(curve.net_benefit, dtype=float), **style | {"marker": ""})
+        axes.plot(thresholds, np.array(curve.net_benefit, dtype=float), **_line(style))
     top, last = max(treat_all[0], 0.01), _highest_risk([result for result, _ in drawn])
     axes.set(title=title, xlim=(0, last), ylim=(-0.15 * top, 1.1 * top))
     axes.set(xlabel="Threshold for acting", ylabel="Net benefit")
@@ -156,8 +162,8 @@ class Charts:
 
     def decisions(self, windows: Sequence[Window]) -> Markup:
         panels = [partial(_decision, title=w.label, drawn=self._drawn(w)) for w in windows]
-        key = {name: style | {"marker": ""} for name, style in self._styles.items()}
-        key |= {"Act for all": _REFERENCE, "Act for none": _REFERENCE | {"linestyle": ":"}}
+        key = {name: _line(style) for name, style in self._styles.items()}
+        key |= {"Act for all": _REFERENCE, "Act for none": _DOTTED}
         return _grid(panels, key, "Net benefit by the threshold for acting")
 
     def _error(self, axes: Axes, points: Sequence[CurvePoint], along: str, measure: str) -> None:
@@ -167,7 +173,7 @@ class Charts:
             for ignored in False, True:
                 own = [p for p in points if (p.model, p.history_ignored) == (name, ignored)]
                 line = [getattr(p, along) for p in own], [getattr(p, measure) for p in own]
-                faint = {"linewidth": 0.8, "markerfacecolor": "white"} if ignored else {}
+                faint: Style = {"linewidth": 0.8, "markerfacecolor": "white"} if ignored else {}
                 axes.plot(*line, **style, **faint)
         main = self.validation.main_window
         if along == "horizon_years":

@@ -197,6 +197,11 @@ def _cautions(validation: Validation) -> Iterator[str]:
                 f"{model.name} was fitted on this cohort, so its figures come from "
                 f"{model.cross_validation}. That is no test on patients from elsewhere."
             )
+        elif model.seems_fitted_here:
+            yield (
+                f"{model.name} seems to have been fitted on these same patients, which flatters "
+                "it. Validate its recipe instead, or use another cohort."
+            )
         if validation.relapse_is_event:
             yield f"{model.name} is judged on relapse or death, whichever came first."
         elif model.event != "death":

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -108,12 +109,19 @@ class _OfScore(Forecaster):
     score: Score
     value: Floats
 
+    @cached_property
+    def _standing(self) -> Floats:
+        """Mid-ranks in the cohort, which are comparable between folds where points are not."""
+        worse = self.value if self.score.higher_is_worse else -self.value
+        _, level, counts = np.unique(worse, return_inverse=True, return_counts=True)
+        ranks: Floats = np.cumsum(counts) - counts / 2
+        return ranks[level]
+
     def forecast(self, moment: Moment, horizons: Sequence[float]) -> Forecast:
-        value = np.tile(self.value[moment.rows, None], len(horizons))
-        found = {"all": value if self.score.higher_is_worse else -value}
-        return (
-            found | {"group": self.score.risk_rank(value).astype(float)} if self.groups else found
-        )
+        found = {"all": self._standing[moment.rows]}
+        if self.groups:
+            found["group"] = self.score.risk_rank(self.value[moment.rows]).astype(float)
+        return {name: np.tile(each[:, None], len(horizons)) for name, each in found.items()}
 
 
 @dataclass(frozen=True)

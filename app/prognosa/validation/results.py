@@ -174,6 +174,7 @@ class ModelSummary(Frozen):
     gives_risk: bool
     uses_history: bool
     cross_validation: str | None  # for a recipe: how its predictions were made
+    seems_fitted_here: bool  # its card has this cohort's numbers of patients and deaths
     not_applied: dict[str, int]  # patients with a recorded input that cannot apply, by reason
 
 

@@ -52,7 +52,7 @@ def _default_times(judged: Sequence[Forecaster], cohort: Cohort, horizon: float)
 
     def suits(time: float) -> bool:
         moment = Moment.at(cohort, time)
-        followed = np.count_nonzero(moment.outcomes(horizon).controls) >= FEWEST_FOLLOWED
+        followed = int(moment.outcomes(horizon).controls.sum()) >= FEWEST_FOLLOWED
         return followed and all(each.accepts(moment, horizon) for each in judged)
 
     usual = _USUAL_TIMES if _follows_relapses(judged, cohort) else ()
@@ -84,8 +84,9 @@ def _main_window(done: Sequence[Assessment]) -> Timed:
     return Timed(at_years=best.at_years, horizon_years=best.horizon_years)
 
 
-def _summary(forecaster: Forecaster, folds: Plan) -> ModelSummary:
-    model = forecaster.model
+def _summary(forecaster: Forecaster, folds: Plan, cohort: Cohort) -> ModelSummary:
+    model, fit = forecaster.model, forecaster.model.card.fit
+    counts = len(cohort), int(cohort.death.sum())
     return ModelSummary(
         name=forecaster.name,
         title=model.card.title,
@@ -96,6 +97,7 @@ def _summary(forecaster: Forecaster, folds: Plan) -> ModelSummary:
         gives_risk=forecaster.gives_risk,
         uses_history=forecaster.uses_history,
         cross_validation=folds.description if isinstance(forecaster, CrossFitted) else None,
+        seems_fitted_here=fit is not None and (fit.patients, fit.deaths) == counts,
         not_applied=forecaster.adjustments,
     )
 
@@ -163,7 +165,7 @@ def validate(
         relapses_recorded=field.cohort.relapses is not None,
         relapse_is_event=field.relapse_is_event,
         left_out=field.cohort.left_out,
-        models=[_summary(forecaster, folding) for forecaster in judged],
+        models=[_summary(forecaster, folding, field.cohort) for forecaster in judged],
         main_window=main,
         windows=[each.window for each in done],
         results=[result for result in results if result.at_years is not None],

@@ -87,5 +87,5 @@ def auc(outcomes: Outcomes, score: Floats, cause: Bools | None = None) -> Measur
 
 def _unbiased(group: Bools) -> float:
     """DeLong's variances divide by one less than each group's size."""
-    size = np.count_nonzero(group)
+    size = int(group.sum())
     return float(np.sqrt(size / max(size - 1, 1)))

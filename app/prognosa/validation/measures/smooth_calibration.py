@@ -1,4 +1,4 @@
-"""Calibration by a Cox fit on the predictions (McLernon et al. 2023; Austin et al. 2020)."""
+"""Calibration by a Cox fit on the predictions (McLernon et al. 2023)."""
 
 from dataclasses import dataclass
 
@@ -95,7 +95,7 @@ def smooth_calibration(outcomes: Outcomes, risk: Floats) -> SmoothCalibration:
         return np.column_stack([np.ones(len(risks)), spline(risks) - fit.means])
 
     sample = np.quantile(risk, _DRAWN_AT)
-    grid = np.linspace(*np.quantile(risk, [0.01, 0.99]), _CURVE_POINTS)
+    grid = np.linspace(np.quantile(risk, 0.01), np.quantile(risk, 0.99), _CURVE_POINTS)
     centre = basis(grid) @ estimates
     margin = Z_95 * np.sqrt(np.maximum(np.vecdot(basis(grid) @ covariance, basis(grid)), 0))
     observed, lower, upper = _risk(np.array([centre, centre - margin, centre + margin])).tolist()
