@@ -105,7 +105,7 @@ class TableInputs:
         ]
         return (
             f"{table.name} has no column for {', '.join(described)}. Add or rename the column, "
-            f"or set one value for all rows, as in --set {absent[0]}=VALUE."
+            f"or set one value for all rows (on the command line, --set {absent[0]}=VALUE)."
         )
 
     def read(self, chunk: pl.DataFrame, style: cells.Style) -> Reading:

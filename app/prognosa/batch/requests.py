@@ -1,6 +1,6 @@
 """Scoring a list of request objects, each checked exactly as a single request is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,26 +21,30 @@ def score_requests(model: Model, requests: Sequence[object]) -> list[dict[str, A
     return answers
 
 
-def _together(each: Sequence[Patients]) -> Patients:
-    values = {name: np.concatenate([one[name] for one in each]) for name in each[0].values}
-    if each[0].history is None:
-        return Patients(values)
-    parts = zip(*(vars(one.history).values() for one in each), strict=True)
-    return Patients(values, History(*map(np.concatenate, parts)))
+def _together(model: Model, checked: Sequence[Mapping[str, Any]]) -> Patients:
+    values, history = {}, None
+    for declared in model.request_inputs:
+        column = [request[declared.name] for request in checked]
+        if declared.type == "history":
+            history = History.from_lists(column)
+        else:
+            values[declared.name] = np.array(column)
+    return Patients(values, history)
 
 
 def _score(model: Model, requests: Sequence[object]) -> list[dict[str, Any]]:
-    stand_in = model.reader.read(model.example)
-    each: list[Patients] = []
+    stand_in = model.reader.check(model.example)
+    checked = []
     problems: list[list[Problem]] = []
     for request in requests:
         try:
-            each.append(model.reader.read(request))
+            checked.append(model.reader.check(request))
             problems.append([])
         except InputError as error:
-            each.append(stand_in)
+            checked.append(stand_in)
             problems.append(list(error.problems))
-    results = Results.of(model, _together(each), np.array([not found for found in problems]))
+    readable = np.array([not found for found in problems])
+    results = Results.of(model, _together(model, checked), readable)
     for problem, rows in results.refusals.items():
         for row in np.flatnonzero(rows):
             problems[row].append(problem)

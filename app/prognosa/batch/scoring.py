@@ -2,20 +2,23 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from prognosa.arrays import Bools
 from prognosa.batch.inputs import TableInputs, read_constants
 from prognosa.batch.output import Layout, choose_writer
 from prognosa.batch.results import Results, no_figures
 from prognosa.bundle.model import Caution, Model
+from prognosa.cohort.cells import Style
 from prognosa.cohort.names import distinct_names
 from prognosa.cohort.options import ReadingOptions, reading_options
 from prognosa.cohort.rows import ROWS_SHOWN, list_rows
@@ -23,6 +26,7 @@ from prognosa.cohort.table import ROW, TableSource, open_table
 from prognosa.files import check_output, replacing
 from prognosa.kinds.storage import ModelSource, load_model
 
+_THREADS = min(pl.thread_pool_size(), 4)  # each holds a chunk in memory
 _log = logging.getLogger(__name__)
 
 
@@ -47,6 +51,15 @@ class Summary:
     failures: tuple[Failure, ...]  # the commonest first; a row may have several
     cautions: tuple[tuple[Caution, int], ...]  # what the codes in `cautions` mean, and for how many
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Scored:
+    frame: pl.DataFrame
+    numbers: pl.Series  # of its rows in the file
+    results: Results
+    faults: Mapping[str, Bools]
+    notes: Mapping[str, Bools]
 
 
 class Scoring:
@@ -82,34 +95,46 @@ class Scoring:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """The table's own columns, then the model's, `cautions` and `error`."""
-        for chunk in self.table.chunks():
-            reading = self._inputs.read(chunk, self.table.style)
-            readable = ~np.logical_or.reduce(list(reading.faults.values()))
-            results = Results.of(self.model, reading.patients, readable)
-            faults = reading.faults | {str(why): rows for why, rows in results.refusals.items()}
-            self._count(chunk[ROW], results, faults, reading.notes)
-            codes = {caution.code: rows for caution, rows in results.cautions.items()}
-            own = chunk[self.table.columns].rename(self.renamed)
-            yield own.hstack(results.figures).with_columns(
-                cautions=_joined(codes, " "), error=_joined(faults, "; ")
-            )
+        style = self.table.style
+        # NumPy and Polars release the interpreter's lock, so threads score while this one writes.
+        # The matrix library's own threads would only contend with them.
+        with threadpool_limits(1), ThreadPoolExecutor(_THREADS) as pool:
+            jobs: deque[Future[_Scored]] = deque()
+            for chunk in self.table.chunks():
+                jobs.append(pool.submit(self._score, chunk, style))
+                if len(jobs) > _THREADS:
+                    yield self._count(jobs.popleft().result())
+            while jobs:
+                yield self._count(jobs.popleft().result())
 
-    def _count(
-        self,
-        numbers: pl.Series,
-        results: Results,
-        faults: Mapping[str, Bools],
-        notes: Mapping[str, Bools],
-    ) -> None:
-        self._rows += len(numbers)
+    def _score(self, chunk: pl.DataFrame, style: Style) -> _Scored:
+        reading = self._inputs.read(chunk, style)
+        readable = ~np.logical_or.reduce(list(reading.faults.values()))
+        results = Results.of(self.model, reading.patients, readable)
+        faults = reading.faults | {str(why): rows for why, rows in results.refusals.items()}
+        codes = {caution.code: rows for caution, rows in results.cautions.items()}
+        own = chunk[self.table.columns].rename(self.renamed)
+        frame = own.hstack(results.figures).with_columns(
+            cautions=_joined(codes, " "), error=_joined(faults, "; ")
+        )
+        return _Scored(frame, chunk[ROW], results, faults, reading.notes)
+
+    def _count(self, scored: _Scored) -> pl.DataFrame:
+        results = scored.results
+        self._rows += scored.frame.height
         self._failed += int((~results.scored).sum())
-        self._cautions += {caution: int(rows.sum()) for caution, rows in results.cautions.items()}
-        self._notes += {note: int((rows & results.scored).sum()) for note, rows in notes.items()}
-        for reason, rows in faults.items():
-            if count := int(rows.sum()):
+        self._cautions += Counter({it: int(rows.sum()) for it, rows in results.cautions.items()})
+        self._notes += Counter(
+            {note: int((rows & results.scored).sum()) for note, rows in scored.notes.items()}
+        )
+        for reason, rows in scored.faults.items():
+            if count := np.count_nonzero(rows):
                 so_far = self._failures.get(reason, Failure(reason, 0, ()))
-                first = (*so_far.first_rows, *numbers.filter(rows).head(ROWS_SHOWN))
-                self._failures[reason] = Failure(reason, so_far.rows + count, first[:ROWS_SHOWN])
+                first = (*so_far.first_rows, *scored.numbers.filter(rows).head(ROWS_SHOWN))
+                self._failures[reason] = Failure(
+                    reason, so_far.rows + int(count), first[:ROWS_SHOWN]
+                )
+        return scored.frame
 
     @property
     def summary(self) -> Summary:

@@ -1,7 +1,7 @@
 """Cells as people type them, turned into values. Cohorts and batches both read through here."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -64,6 +64,10 @@ class Cells:
     @property
     def usable(self) -> Bools:
         return np.logical_not(np.logical_or.reduce([self.missing, *self.faults.values()]))
+
+    @property
+    def is_readable(self) -> bool:
+        return not any(cells.any() for cells in self.faults.values())
 
     def take(self, rows: Ints | Bools) -> Self:
         faults = {fault: cells[rows] for fault, cells in self.faults.items()}
@@ -158,6 +162,10 @@ def _with_mark(text: pl.Series, decimal: str, grouping: str) -> Floats:
     return plain.cast(pl.Float64, strict=False).to_numpy()
 
 
+def mostly_numbers(found: Cells) -> bool:
+    return 2 * int(np.isfinite(found.values).sum()) > int((~found.missing).sum())
+
+
 def level_key(cell: str) -> str:
     """Cells with the same key are one level. 3, 3.0 and 3,0 are."""
     whole = re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2})?", cell)
@@ -190,12 +198,8 @@ def booleans(column: pl.Series) -> Cells:
 
 def choices(column: pl.Series, declared: ChoiceInput) -> Cells:
     """A cell gives a level by its value or its label, or as yes or no where the levels are such."""
-    spellings: list[Callable[[int], object]] = [
-        lambda place: declared.levels[place].label,
-        lambda place: declared.levels[place].value,
-    ]
-    places = range(len(declared.levels))
-    keys = {level_key(str(spell(place))): place for spell in spellings for place in places}
+    keys = {level_key(level.label): place for place, level in enumerate(declared.levels)}
+    keys |= {level_key(str(value)): place for place, value in enumerate(declared.values)}
     named = {fold(str(value)): place for place, value in enumerate(declared.values)}
     named.pop(UNKNOWN, None)
     poles = {POLES[key]: place for key, place in named.items() if key in POLES}

@@ -14,10 +14,13 @@ _AMBIGUOUS = 'could have the day or the month first: set date_order to "day-firs
 
 
 def days(column: pl.Series, order: str | None) -> Cells:
-    """Days since 1970. A time of day is ignored."""
+    """A count of days. A time of day is ignored."""
     cells, places = distinct(column)
     missing = (is_missing(cells) | (cells.str.to_lowercase() == UNKNOWN)).to_numpy()
     text = cells.str.replace(_TIME_OF_DAY, "").str.replace_all(_MARKS, "-")
+    if cells.filter(~missing).str.contains(r"^\d{5}(?:\.0)?$").all():
+        # Excel's count of days. Its zero cancels, because all times are differences.
+        return Cells(cells.cast(pl.Float64, strict=False).to_numpy(), missing).take(places)
     has_century = text.str.contains(r"^\d{4}-|\D\d{4}$|^\d{8}$").to_numpy()
 
     def read(form: str) -> np.ndarray:

@@ -9,7 +9,6 @@ import polars as pl
 
 from prognosa.arrays import Column, Floats
 from prognosa.cohort import cells
-from prognosa.cohort.expressions import mostly_numbers
 from prognosa.cohort.names import fold
 from prognosa.errors import DataError
 from prognosa.inputs.declared import (
@@ -71,7 +70,7 @@ def provisional(name: str, column: pl.Series, hints: InputHints, style: cells.St
     if column.dtype.is_numeric():
         return number
     found = cells.numbers(column, style)
-    if found.missing.all() or (found.usable | found.missing).all():
+    if found.is_readable:
         return number
     spellings = spellings_of(column)
     keys = spellings.keys() - {"0", "1"}
@@ -80,8 +79,8 @@ def provisional(name: str, column: pl.Series, hints: InputHints, style: cells.St
     for words, pair in zip((cells.YES_NO, cells.POLES), _PAIRS, strict=True):
         if keys - {cells.UNKNOWN} <= words.keys() and keys not in ({"f"}, {"t"}, {"t", "n"}):
             return _choice(name, hints, (*pair, *(keys & {cells.UNKNOWN})))
-    measured = sum(bool(re.fullmatch(r"[\d.,]+[^\W\d]+|[\d.,]+%", key)) for key in spellings)
-    if mostly_numbers(found) or measured > _WIDEST_CODE:
+    measured = sum(bool(re.fullmatch(r"-?[\d.,]+(?:[^\W\d]*|%)", key)) for key in spellings)
+    if measured > _WIDEST_CODE or cells.mostly_numbers(found):
         return number
     if len(spellings) > MOST_LEVELS:
         raise DataError(

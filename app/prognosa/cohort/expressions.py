@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Self
 
-import numpy as np
 import polars as pl
 
-from prognosa.cohort import cells, dates
+from prognosa.cohort import cells
 from prognosa.cohort.names import fold
+from prognosa.cohort.operands import operand
 from prognosa.cohort.rows import Rows
 from prognosa.cohort.table import Table
 from prognosa.errors import DataError
@@ -22,6 +22,15 @@ def names_in(text: str) -> set[str]:
     """Whatever in a value might be a column's name."""
     quoted = {name for _, name in _QUOTED.findall(text) if name}
     return {text, *quoted, *re.findall(r"[^\W\d]\w*", _QUOTED.sub(" ", text))}
+
+
+def _compared_literals(text: str) -> list[str]:
+    """The quoted text that cells may be compared with: not the results of a CASE."""
+    return [
+        match[1].replace("''", "'")
+        for match in _QUOTED.finditer(text)
+        if match[1] and not re.search(r"(?i)\b(then|else)\s*$", text[: match.start()])
+    ]
 
 
 @dataclass(frozen=True)
@@ -62,16 +71,16 @@ class Source:
     def read(self, rows: Rows) -> pl.Series:
         if self.expression is None:
             return rows.frame[self.columns[self.text]]
-        literals = [text.replace("''", "'") for text, _ in _QUOTED.findall(self.text) if text]
+        literals = _compared_literals(self.text)
         operands = [
-            _operand(rows, column, literals).alias(name) for name, column in self.columns.items()
+            operand(rows, column, literals).alias(name) for name, column in self.columns.items()
         ]
         frame = pl.DataFrame([*operands, rows.numbers])
         try:
             return frame.with_columns(self.expression.alias("\0value"))["\0value"]
         except pl.exceptions.PolarsError as error:
             for column in self.columns.values():
-                if mostly_numbers(found := cells.numbers(rows.frame[column], rows.style)):
+                if cells.mostly_numbers(found := cells.numbers(rows.frame[column], rows.style)):
                     rows.require_readable(found, f"the column {column}", rows.frame[column])
             reason = str(error).splitlines()[0]
             raise DataError(f"Cannot work out {self.title}: {reason}.") from None
@@ -91,55 +100,4 @@ def _no_column(key: str, name: str, table: Table, also: str = "") -> DataError:
     return DataError(
         f"{table.name} has no column {name.strip()}{purpose}. {also}{hint}{remedy}"
         f"Its columns are: {listed}{more}."
-    )
-
-
-def mostly_numbers(found: cells.Cells) -> bool:
-    return 2 * int(np.isfinite(found.values).sum()) > int((~found.missing).sum())
-
-
-def _operand(rows: Rows, name: str, literals: list[str]) -> pl.Series:
-    """A column with the type that its cells show, so that a messy file works like a clean one."""
-    column = rows.frame[name]
-    if column.dtype.is_float():
-        return column.fill_nan(None)
-    if column.dtype.is_temporal():
-        return cells.as_text(column)
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return column
-    text, places = cells.distinct(column)
-    missing = cells.is_missing(text)
-    if missing.all():
-        return pl.Series([None] * len(column))
-    found = cells.numbers(text, rows.style)
-    if (np.isfinite(found.values) | missing.to_numpy()).all():
-        rows.require_readable(found.take(places), f"the column {name}", column)
-        return pl.Series(found.values[places], nan_to_null=True)
-    found = dates.days(text, rows.style.options.date_order)
-    if (np.isfinite(found.values) | found.missing).all() and not found.missing.all():
-        rows.require_readable(found.take(places), f"the column {name}", column)
-        days = pl.Series(found.values, nan_to_null=True).cast(pl.Int32)
-        return days.cast(pl.Date).cast(pl.String)[places]
-    return _respelt(text, missing, literals)[places]
-
-
-def _respelt(text: pl.Series, missing: pl.Series, literals: list[str]) -> pl.Series:
-    """Cells in the spelling of the literal that they mean: `yes` must not fail `= 'YES'`."""
-    keys = [cells.level_key(cell) for cell in text]
-    spellings = {cells.level_key(literal): literal for literal in literals}
-    poles = cells.POLES | {"0": False, "1": True}
-    filled = [key for key, absent in zip(keys, missing, strict=True) if not absent]
-    if all(key in poles or key == cells.UNKNOWN for key in filled) and set(filled) != {"f"}:
-        by_pole = {poles[key]: literal for key, literal in spellings.items() if key in cells.POLES}
-        if not by_pole and cells.UNKNOWN not in spellings:
-            return pl.Series([poles.get(key) for key in keys], dtype=pl.Boolean)
-        spellings = {
-            key: by_pole[pole] for key, pole in poles.items() if pole in by_pole
-        } | spellings
-    return pl.Series(
-        [
-            spellings.get(key, None if absent else cell)
-            for cell, key, absent in zip(text, keys, missing, strict=True)
-        ],
-        dtype=pl.String,
     )

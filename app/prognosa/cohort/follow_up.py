@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from prognosa.cohort.rows import Rows
 LONGEST_FOLLOW_UP_YEARS = 100
 TIMES = ("start", "time", "relapse_time")
 EVENTS = ("death", "cancer_death", "relapse")
+_SLACK = 1e-9  # years: the rounding in times that were worked out
 _OR_LEAVE_OUT = "or leave those patients out with where."
 
 
@@ -24,7 +26,7 @@ class FollowUp:
     values: Mapping[str, Column]
     titles: Mapping[str, str]
 
-    @property
+    @cached_property
     def is_first(self) -> Bools:
         return np.diff(self.patient, prepend=-1) > 0
 
@@ -42,7 +44,7 @@ class FollowUp:
             self._check_first_relapse()
         if "cancer_death" in self.values:
             self.rows.refuse(
-                self.values["cancer_death"] & ~self.values["death"],
+                self.values["cancer_death"] & ~self.values["death"] & self.is_last,
                 f"{self.titles['cancer_death']} gives a cause of death, but by "
                 f"{self.titles['death']} the patient is alive",
                 f"Correct one of them, {_OR_LEAVE_OUT}",
@@ -66,7 +68,7 @@ class FollowUp:
         )
 
     def _check_first_relapse(self) -> None:
-        late = self.values["relapse"] & (self.values["relapse_time"] > self.values["time"])
+        late = self.values["relapse"] & (self.values["relapse_time"] > self.values["time"] + _SLACK)
         for end, rows in (("death", late & self.values["death"]), ("follow-up ends", late)):
             self.rows.refuse(
                 rows,
@@ -84,7 +86,7 @@ class FollowUp:
             "time is the interval's end, counted from diagnosis, not its length.",
         )
         follows = ~self.is_first
-        overlaps = follows & (start < np.roll(stop, 1))
+        overlaps = follows & (start < np.roll(stop, 1) - _SLACK)
         self.rows.refuse(
             overlaps | np.roll(overlaps, -1),
             f"a patient's intervals overlap: {self.titles['start']} is before the end of her "
@@ -101,6 +103,8 @@ class FollowUp:
         )
 
     def per_patient(self, values: Column, title: str) -> Column:
+        if "start" not in self.values:
+            return values
         changes = ~self.is_first & (values != np.roll(values, 1))
         self.rows.refuse(
             changes | np.roll(changes, -1),
@@ -126,7 +130,7 @@ class FollowUp:
             stop = np.fmin(self.values["relapse_time"], stop)
             return Relapses("first", patient[relapsed], stop[relapsed], patient, self.entry, stop)
         start = self.values["start"]
-        opens = self.is_first | (start > np.roll(stop, 1))
+        opens = self.is_first | (start > np.roll(stop, 1) + _SLACK)
         closes = np.append(opens[1:], True)
         return Relapses(
             "all", patient[relapsed], stop[relapsed], patient[opens], start[opens], stop[closes]

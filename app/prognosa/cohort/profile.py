@@ -10,7 +10,6 @@ import polars as pl
 
 from prognosa.cohort import cells, dates
 from prognosa.cohort.declarations import spellings_of
-from prognosa.cohort.expressions import mostly_numbers
 
 _MOST_LEVELS_SHOWN = 10
 _FEWEST_PER_LEVEL = 3  # rarer text may be a name, and is not copied into a recipe
@@ -45,16 +44,16 @@ def profile(name: str, column: pl.Series, style: cells.Style) -> Profile:
     if absent.all():
         return Profile(name, "nothing", missing, 0)
     flags = cells.booleans(column)
-    if (flags.usable | flags.missing).all():
+    if flags.is_readable:
         yes = int((flags.values & flags.usable).sum())
         return Profile(name, "yes or no", missing, distinct, f"yes in {yes:,} rows")
     found = cells.numbers(text, style)
-    is_sure = (found.usable | found.missing).all() or distinct > _MOST_LEVELS_SHOWN
-    if is_sure and mostly_numbers(found):
+    is_sure = found.is_readable or distinct > _MOST_LEVELS_SHOWN
+    if is_sure and cells.mostly_numbers(found):
         values = found.values[np.isfinite(found.values)]
         low, high = values.min(), values.max()
         return Profile(name, "numbers", missing, distinct, f"{low:.4g} to {high:.5g}", (), high)
-    if mostly_numbers(dates.days(text, style.options.date_order)):
+    if cells.mostly_numbers(dates.days(text, style.options.date_order)):
         return Profile(name, "dates", missing, distinct)
     levels = tuple(sorted(spellings_of(column).values()))
     if len(levels) <= min(_MOST_LEVELS_SHOWN, (len(column) - missing) / _FEWEST_PER_LEVEL):

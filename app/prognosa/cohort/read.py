@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -50,7 +51,7 @@ def read_cohort(
     columns = {name: values for name, (_, values) in read.items()}
     order = _order(exclusions.kept_rows(), patient if "id" in roles else None, follow_up, columns)
     kept = FollowUp(
-        rows.take(order),
+        replace(rows, frame=rows.numbers.gather(order).to_frame()),
         np.cumsum(np.diff(patient[order], prepend=-1) != 0) - 1,
         {key: values[order] for key, values in follow_up.items()},
         {key: source.title for key, source in roles.items()},
@@ -98,8 +99,9 @@ def _read_flags(rows: Rows, source: Source) -> Cells:
     column = source.read(rows)
     found = cells.booleans(column)
     name = next(iter(source.columns), "status")
-    remedy = f'Say which value counts, as in {source.key} = """ "{name}" = \'dead\' """.'
-    rows.require_readable(found, source.title, column, remedy.replace("dead", "VALUE"))
+    test = f"\"{name}\" = 'VALUE'"
+    remedy = f'Correct it, or say which value counts, as in {source.key} = """ {test} """.'
+    rows.require_readable(found, source.title, column, remedy)
     return found
 
 
@@ -130,8 +132,10 @@ def _number_patients(rows: Rows, roles: Mapping[str, Source]) -> Ints:
     absent = np.zeros(size, dtype=bool)
     if whole.has_nulls():
         absent = cells.is_missing(ids).to_numpy()
-    # 7 and 007 may be different patients.
-    is_numbered = whole.null_count() == absent.sum() and (whole.cast(pl.String) == ids).all()
+    # Numbers sort faster than text, but 7 and 007 may be different patients.
+    is_numbered = whole.null_count() == absent.sum() and (
+        ids.str.len_bytes().n_unique() == 1 or (whole.cast(pl.String) == ids).all()
+    )
     ranks = (whole if is_numbered else ids).rank("dense").fill_null(0).to_numpy().astype(np.intp)
     if "start" in roles:
         rows.refuse(absent, f"{source.title} is empty", "Say whose interval each row is.")
@@ -222,7 +226,7 @@ def _read_input(
         outside = ~declared.accepts(found.values)
     elif isinstance(declared, ChoiceInput) and isinstance(declared.values[0], int):
         # Grade 4 is outside the model's range; "Grade ?" is a mistake.
-        if not (found.usable | found.missing).all():
+        if not found.is_readable:
             outside = ~found.usable & cells.numbers(column, rows.style).usable
         faults = {fault: faulty & ~outside for fault, faulty in found.faults.items()}
         found = Cells(found.values, found.missing, faults)

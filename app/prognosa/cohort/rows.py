@@ -47,9 +47,8 @@ class Rows:
     def numbers(self) -> pl.Series:
         return self.frame[ROW]
 
-    def take(self, rows: Bools | Ints) -> Self:
-        frame = self.frame.filter(rows) if rows.dtype == bool else self.frame[rows]
-        return replace(self, frame=frame)
+    def take(self, rows: Bools) -> Self:
+        return replace(self, frame=self.frame.filter(rows))
 
     def refuse(self, faulty: Bools, fault: str, remedy: str) -> None:
         if faulty.any():

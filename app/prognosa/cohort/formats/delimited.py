@@ -11,6 +11,7 @@ from itertools import islice
 from typing import BinaryIO, Self, TextIO
 
 import chardet
+import numpy as np
 import polars as pl
 
 from prognosa.cohort.formats.header import ROWS_SEARCHED, Header, check_width, find_header
@@ -19,7 +20,7 @@ from prognosa.errors import DataError
 
 SPARE_COLUMNS = 3  # read past the header's width, to notice rows whose cells have shifted
 LONGEST_ROW = 1_000_000  # characters
-_BLOCK = 8_000_000  # characters
+_BLOCK = 4_000_000  # characters
 _MOST_CELLS_IN_BLOCK = 8_000_000
 _ENCODING_SAMPLE = 4_000_000  # bytes
 _EXCEL_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -96,7 +97,7 @@ class TextFile:
                 except pl.exceptions.PolarsError:
                     raise self._bad_quote(block, row) from None
                 row += frame.height
-                yield frame
+                yield _mark_longer_rows(frame, block, separator, len(header.names))
 
     def _whole_rows(self, text: TextIO, most_rows: int) -> Iterator[str]:
         """Blocks that end at a line end outside quotes, unless a quote is never closed."""
@@ -126,3 +127,19 @@ class TextFile:
                     'the cell in quotes and write the mark as "".'
                 )
         return DataError(f"{self.name} has a cell too long to be read. Is it a table?")
+
+
+def _mark_longer_rows(frame: pl.DataFrame, block: str, separator: str, width: int) -> pl.DataFrame:
+    """Fills a spare cell where a row has more cells than the others, even if those are empty.
+
+    An unquoted 22,5 shifts the rest of its row, and Polars shows no empty cell pushed off the end.
+    """
+    if block.count(separator) <= frame.height * (width - 1):
+        return frame
+    lines = pl.Series([block]).str.replace_all('"[^"]*"', "x").str.split("\n")[0].head(frame.height)
+    counts = lines.str.count_matches(separator, literal=True).to_numpy()
+    longer = (counts >= width) & (counts > np.sort(counts)[(len(counts) - 1) // 2])
+    if len(counts) < frame.height or not longer.any():
+        return frame
+    filled = lines.str.contains(r"[^\s,;|]") & pl.Series(longer)
+    return frame.with_columns(pl.when(filled).then(pl.lit("x")).alias("longer"))
