@@ -173,6 +173,12 @@ def test_equal_scores_rank_by_chance():
         calibration_slope(AT_FIVE, same)
 
 
+def test_net_benefit_is_missing_where_those_treated_were_not_followed():
+    window, risk = outcomes([1, 2, 6, 6], [1, 0, 0, 0], 5), np.array([0.7, 0.5, 0.3, 0.1])
+    found = decision_curve(window, risk, [0.2, 0.4, 0.6, 0.8]).net_benefit
+    assert found == approx([3 / 4 * (1 / 3 - 2 / 3 / 4), None, 1 / 4, 0])
+
+
 def test_the_test_over_quintiles_by_hand():
     risk = np.repeat([0.1, 0.2, 0.3, 0.4, 0.5], 10)
     died = np.concatenate([np.arange(10) < deaths for deaths in (1, 4, 3, 2, 5)])

@@ -1,7 +1,8 @@
 """The Kaplan-Meier estimate. At a tied time, events come before censorings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,11 @@ class KaplanMeier:
     at_risk: Ints
     events: Ints
     censored: Ints
+
+    @classmethod
+    def from_counts(cls, times: Floats, leaving: Ints, events: Ints) -> Self:
+        """From how many leave at each time, with everyone at risk from the start."""
+        return cls(times, np.cumsum(leaving[::-1])[::-1], events, leaving - events)
 
     @cached_property
     def survival(self) -> Floats:
@@ -90,11 +96,11 @@ def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Kap
     """A patient is at risk after `entry`, which must precede her `time`, and up to `time`."""
     times, leaving = np.unique(time, return_counts=True)
     events = np.diff(np.searchsorted(np.sort(time[event]), times, side="right"), prepend=0)
-    at_risk = len(time) - np.cumsum(leaving) + leaving
-    if entry is not None:
-        late = np.sort(entry[entry > 0])
-        at_risk -= len(late) - np.searchsorted(late, times)
-    return KaplanMeier(times, at_risk, events, leaving - events)
+    curve = KaplanMeier.from_counts(times, leaving, events)
+    if entry is None:
+        return curve
+    late = np.sort(entry[entry > 0])
+    return replace(curve, at_risk=curve.at_risk - len(late) + np.searchsorted(late, times))
 
 
 def censoring_distribution(time: Floats, event: Bools, entry: Floats | None = None) -> KaplanMeier:

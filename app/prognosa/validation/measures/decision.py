@@ -28,16 +28,16 @@ def decision_curve(
     outcomes: Outcomes, risk: Floats, thresholds: Sequence[float] = THRESHOLDS
 ) -> DecisionCurve:
     """Those above a threshold are treated, and their risk is their own Kaplan-Meier estimate."""
-    by_time = np.argsort(outcomes.time)
-    time, cases, risk = outcomes.time[by_time], outcomes.cases[by_time], risk[by_time]
+    by_risk = np.argsort(risk)
 
     def benefit(threshold: float) -> float | None:
-        rows = np.flatnonzero(risk > threshold)
-        treated = Outcomes(time[rows], cases[rows], outcomes.horizon)
-        if not treated.is_followed:
-            return None if len(rows) else 0
-        their_risk = 1 - float(treated.curve.at(outcomes.horizon))
-        return net_benefit(len(rows) / len(risk), their_risk, threshold)
+        treated = by_risk[np.searchsorted(risk, threshold, "right", sorter=by_risk) :]
+        if not len(treated):
+            return 0
+        curve = outcomes.curve_of(treated)
+        if curve.times[-1] <= outcomes.horizon and curve.survival[-1] > 0:
+            return None
+        return net_benefit(len(treated) / len(risk), 1 - curve.survival[-1], threshold)
 
     return DecisionCurve(
         thresholds=thresholds,

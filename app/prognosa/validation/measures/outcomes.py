@@ -9,7 +9,7 @@ import numpy as np
 from prognosa.arrays import Bools, Floats, Ints
 from prognosa.errors import DataError
 from prognosa.stats.cox import RiskSets
-from prognosa.stats.kaplan_meier import KaplanMeier, kaplan_meier
+from prognosa.stats.kaplan_meier import KaplanMeier
 from prognosa.validation.measures.estimate import Measured
 
 
@@ -50,19 +50,25 @@ class Outcomes:
         return len(self) > 0 and bool(self.event[self.time == self.time.max()].all())
 
     @cached_property
-    def _window_time(self) -> Floats:
+    def _times(self) -> tuple[Floats, Ints]:
         """Nothing after the horizon matters, so the controls share one last time."""
-        return np.where(self.controls, np.inf, self.time)
+        return np.unique(np.where(self.controls, np.inf, self.time), return_inverse=True)
+
+    @property
+    def place(self) -> Ints:
+        """Each patient's place among the curve's times."""
+        return self._times[1]
+
+    def curve_of(self, patients: Ints | slice) -> KaplanMeier:
+        """Kaplan-Meier up to the horizon, of some of the patients, with no further sorting."""
+        times, place = self._times[0], self.place[patients]
+        leaving = np.bincount(place)
+        events = np.bincount(place[self.cases[patients]], minlength=len(leaving))
+        return KaplanMeier.from_counts(times[: len(leaving)], leaving, events)
 
     @cached_property
     def curve(self) -> KaplanMeier:
-        """Kaplan-Meier up to the horizon."""
-        return kaplan_meier(self._window_time, self.cases)
-
-    @cached_property
-    def place(self) -> Ints:
-        """Each patient's place among the curve's times."""
-        return np.unique(self._window_time, return_inverse=True)[1]
+        return self.curve_of(slice(None))
 
     @cached_property
     def risk_sets(self) -> RiskSets:
