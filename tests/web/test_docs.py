@@ -10,6 +10,11 @@ WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
 CHROMIUM = shutil.which("chromium")
 
 
+def violations(page, within=None):
+    found = Axe().run(page, within, WCAG).response["violations"]
+    return [(rule["id"], node["html"], node["target"]) for rule in found for node in rule["nodes"]]
+
+
 def test_a_bundles_words_stay_words(client_with, models):
     card = models["npi"].card.revised(title="<b>Ours</b> [here](x)")
     document = client_with({"npi": models["npi"].revised(card=card)}).app.openapi()
@@ -36,9 +41,9 @@ def test_the_api_can_be_tried_offline_with_a_key_under_a_prefix_and_is_accessibl
             tab.press("Enter")
         many.get_by_label("Request content type").select_option("multipart/form-data")
         expect(many.get_by_label("size_mm", exact=True)).to_be_visible()
-        assert Axe().run(page, options=WCAG).response["violations"] == []
+        assert violations(page) == []
         page.get_by_role("button", name="Authorize", exact=True).click()
-        assert Axe().run(page, ".modal-ux", WCAG).response["violations"] == []
+        assert violations(page, ".modal-ux") == []
         browser.close()
     assert all(url.startswith(f"{service.url}/") for url in urls)
     assert not [text for text in complaints if "Content Security Policy" in text]

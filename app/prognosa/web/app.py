@@ -36,7 +36,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.settings, app.state.models, app.state.metrics = settings, models, metrics
     app.state.batches = Batches(settings, metrics)
-    app.add_route("/api/v1/models/{id}/predict", api.predict, ["POST"])  # first: routes go in turn
+    app.add_route(api.PREDICT, api.predict, ["POST"])
     app.add_route("/api/v1/models/{id}/batch", batch, ["POST"])
     app.add_route("/api/v1/models/{id}", api.describe_model)
     app.add_route("/api/v1/models", api.list_models)

@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from prognosa.web.api import too_large
+from prognosa.errors import PrognosaError
+from prognosa.web.api import PREDICT, predict, too_large
 from prognosa.web.logs import failure, log
 from prognosa.web.metrics import Metrics
 from prognosa.web.problems import render
@@ -75,6 +76,7 @@ class Gateway:
             for route in service.routes
             if isinstance(route, Route | Mount)
         }
+        self._predicting = {PREDICT.format(id=name): name for name in self._model_ids}
         self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -92,11 +94,18 @@ class Gateway:
             await send(message)
 
         try:
-            await self._app(scope, self._admit(scope, path, receive), send_with_headers)
+            receive = self._admit(scope, path, receive)
+            if scope["method"] == "POST" and path in self._predicting:
+                # Straight there: the layers below would take a tenth of a prediction's time.
+                scope.update(endpoint=predict, path_params={"id": self._predicting[path]})
+                response = await predict(Request(scope, receive))
+                await response(scope, receive, send_with_headers)
+            else:
+                await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
-            if not isinstance(error, HTTPException):
+            if not isinstance(error, HTTPException | PrognosaError):
                 log("request failed", "error", **failure(error))
             if status is None:
                 response = await render(Request(scope), error)

@@ -17,5 +17,6 @@ new MutationObserver(() => {
       field.setAttribute("aria-label", name);
     }
   }
+  document.getElementById("servers")?.setAttribute("aria-label", "Server");
   for (const text of operations.querySelectorAll("pre.microlight")) text.tabIndex = 0;
 }).observe(operations, { childList: true, subtree: true });
