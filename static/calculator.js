@@ -93,6 +93,11 @@ document.addEventListener("input", ({ target }) => {
   update(isTyped(target) ? target.name : "");
 });
 
+// Typing part of a date fires no input event.
+document.addEventListener("keyup", ({ target }) => {
+  if (isTyped(target) && entries().toString() !== answered) update(target.name);
+});
+
 document.addEventListener("focusout", ({ target }) => {
   const hasResult = outcome.querySelector(".headline");
   if (isTyped(target) && (!hasResult || entries().toString() !== answered)) update();

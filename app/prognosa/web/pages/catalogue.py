@@ -1,5 +1,6 @@
 """Which models answer which clinical question, and what the others say of the same patient."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice, product
@@ -63,59 +64,72 @@ class Catalogue:
                 for model in self._models
                 if question in model.card.questions and question not in model.card.recommended_for
             ]
+            # Other versions of the recommended model come before models of another sort.
+            sorts = {model.answer_type for model in first}
+            others.sort(key=lambda model: (model.answer_type not in sorts, model.id))
             if first or others:
                 yield Topic(title, asked, first, others)
         if rest := [m for m in self._models if not (m.card.questions or m.card.recommended_for)]:
             yield Topic("Other calculators", "Further models on this service.", [], rest)
 
     def alternatives(self, model: Model, request: Mapping[str, Any]) -> list[Alternative]:
-        """From the models that answer the same question in the same form."""
-        others = [
-            other
-            for other in self._models
-            if other is not model
-            and other.answer_type is model.answer_type
-            and set(other.card.questions) & set(model.card.questions)
-        ]
-        found = (each for other in others for each in self._ask(other, model, request))
+        found = (
+            alternative
+            for other in self.calculators.values()
+            if _are_comparable(model, other.model)
+            for alternative in _ask(other, model, request)
+        )
         return list(islice(found, MOST_ALTERNATIVES))
 
-    def _ask(self, other: Model, model: Model, request: Mapping[str, Any]) -> Iterator[Alternative]:
-        fields, shared = self.calculators[other.id].fields, shared_request(model, request, other)
-        unused = [
-            declared.label
-            for declared in model.request_inputs
-            if declared.name not in shared
-            and request.get(declared.name, declared.default) != declared.default
-        ]
-        lacking = [d for d in other.request_inputs if d.name not in shared and d.default is None]
-        levels = [
-            (False, True) if d.type == "boolean" else getattr(d, "values", ()) for d in lacking
-        ]
-        variants = list(islice(product(*levels), MOST_VARIANTS + 1))
-        for values in variants if len(variants) <= MOST_VARIANTS else ():
-            added = {declared.name: value for declared, value in zip(lacking, values, strict=True)}
-            assumed = ", ".join(
-                f"{fields[name].label}: {fields[name].words(as_entry(value))}"
-                for name, value in added.items()
-            )
-            try:
-                yield Alternative(
-                    other, assumed, unused, other.answer(other.accept(shared | added))
-                )
-            except InputError as error:
-                first = error.problems[0]
-                yield Alternative(
-                    other, "", [], None, f"{fields[first.field].label} {first.message}"
-                )
-                return
+
+def _are_comparable(model: Model, other: Model) -> bool:
+    """They answer the same question in the same form, mostly from the same inputs."""
+    if other is model or other.answer_type is not model.answer_type:
+        return False
+    shared = set(map(meaning, model.inputs)) & set(map(meaning, other.inputs))
+    same_question = set(model.card.questions) & set(other.card.questions)
+    return bool(same_question) and 2 * len(shared) > len(other.inputs)
 
 
 def shared_request(model: Model, request: Mapping[str, Any], other: Model) -> dict[str, Any]:
     """The part of a request to `model` that means the same to `other`."""
-    asked = {meaning(declared) for declared in other.request_inputs}
+    asked = set(map(meaning, other.request_inputs))
     return {
         declared.name: request[declared.name]
         for declared in model.request_inputs
         if declared.name in request and meaning(declared) in asked
     }
+
+
+def _completions(other: Model, shared: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each way to answer what only `other` requires, so that nothing is guessed; or none."""
+    lacking = {
+        declared.name: (False, True)
+        if declared.type == "boolean"
+        else getattr(declared, "values", ())
+        for declared in other.request_inputs
+        if declared.name not in shared and declared.default is None
+    }
+    if math.prod(map(len, lacking.values())) > MOST_VARIANTS:
+        return []
+    return [dict(zip(lacking, values, strict=True)) for values in product(*lacking.values())]
+
+
+def _ask(calculator: Calculator, model: Model, request: Mapping[str, Any]) -> Iterator[Alternative]:
+    other, fields = calculator.model, calculator.fields
+    shared = shared_request(model, request, other)
+    unused = [
+        declared.label
+        for declared in model.request_inputs
+        if declared.name not in shared
+        and request.get(declared.name, declared.default) != declared.default
+    ]
+    for added in _completions(other, shared):
+        try:
+            answer = other.answer(other.accept(shared | added))
+        except InputError as error:
+            first = error.problems[0]
+            yield Alternative(other, "", [], None, f"{fields[first.field].label} {first.message}")
+            return
+        assumed = (f"{fields[n].label}: {fields[n].words(as_entry(v))}" for n, v in added.items())
+        yield Alternative(other, ", ".join(assumed), unused, answer)

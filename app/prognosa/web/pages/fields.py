@@ -17,6 +17,8 @@ YEAR_SHOWN = "_year"
 
 POOLED_TYPES = "pooled-relapse-types"
 MOST_BUTTONS = 6
+# Years survived is optional, and would be missed at the end. The future is asked after the past.
+_PLACES = {"years_survived": -1, "horizon_years": 1}
 
 Control = Literal["text", "buttons", "list", "date", "dates"]
 
@@ -120,7 +122,7 @@ def _history_fields(model: Model, label: str) -> Iterator[Field]:
             RELAPSE_TYPE,
             sentence_case(f"{relapse} type"),
             "buttons",
-            hint="Distant, if any has been. A new cancer in the other breast is not a relapse.",
+            hint="Choose distant if any was. A new cancer in the other breast is not a relapse.",
             options=(
                 ("distant", "Distant"),
                 ("local", "Local or regional only"),
@@ -136,18 +138,19 @@ def usual_year(years: tuple[int, ...] | list[int]) -> int:
 
 def _fields(model: Model) -> Iterator[Field]:
     has_history = any(declared.type == "history" for declared in model.request_inputs)
-    # The past is asked before the future.
-    for declared in sorted(model.request_inputs, key=lambda each: each.name == "horizon_years"):
+    for declared in sorted(model.request_inputs, key=lambda each: _PLACES.get(each.name, 0)):
         if declared.type == "history":
             yield from _history_fields(model, declared.label)
         elif declared.name == "at_years" and has_history:
             yield from _time_fields(_declared_field(declared), model.card.wording)
+        elif declared.name == "years_survived":
+            yield replace(_declared_field(declared), section="patient")
         else:
             yield _declared_field(declared)
     if isinstance(model, PredictModel) and len(model.headline_years) > 1:
         yield Field(
             YEAR_SHOWN,
-            "Put the result in words at",
+            "Show the result at",
             "buttons",
             options=tuple((str(year), f"{year} years") for year in model.headline_years),
             default=str(usual_year(model.headline_years)),

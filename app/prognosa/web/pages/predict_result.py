@@ -92,6 +92,21 @@ def _curve(model: PredictModel, answer: PredictAnswer, survived: int) -> Plot:
     return plot
 
 
+def _harm(model: PredictModel, form: Form, answer: PredictAnswer) -> list[float] | None:
+    """Leaving breast cancer out, so that a woman saved from it who dies later is not counted."""
+    given = {benefit.treatment for benefit in answer.benefits}
+    if not any(each.other_causes for each in model.parameters.treatments if each.name in given):
+        return None
+    no_treatment = {
+        declared.name: declared.default
+        for declared in model.inputs
+        if declared.section == "treatment" and declared.default is not None
+    }
+    untreated = model.predict(form.request | no_treatment).survival_without_breast_cancer
+    harm: list[float] = np.subtract(untreated, answer.survival_without_breast_cancer).tolist()
+    return harm if max(harm) > 0 else None
+
+
 def predict_result(
     catalogue: Catalogue, model: PredictModel, form: Form, answer: PredictAnswer
 ) -> dict[str, Any]:
@@ -106,12 +121,8 @@ def predict_result(
         "year": year,
         "bars": bars,
         "patterns": [pattern(position) for position in range(len(answer.benefits))],
-        "has_harm": any(bar[-1].pattern == "harm" for bar in bars.values()),
-        "adds_other_deaths": [
-            treatment.label
-            for treatment in model.parameters.treatments
-            if treatment.other_causes and treatment.name in {b.treatment for b in answer.benefits}
-        ],
+        "has_net_harm": any(bar[-1].pattern == "harm" for bar in bars.values()),
+        "harm": _harm(model, form, answer),
         "icons": _icons(answer, year),
         "curve": _curve(model, answer, survived),
         "alternatives": catalogue.alternatives(model, form.request),

@@ -1,5 +1,6 @@
 """What the page shows of a score: its group among the others, and what became of that group."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,17 @@ class Headline:
     proportion: Proportion
     across_cohorts: list[float]
     icons: list[IconGroup]
+
+
+def _whole_spans(score: Score) -> Iterator[tuple[Group, str]]:
+    first = None
+    for group in score.groups:
+        last = None if group.highest is None else math.floor(group.highest)
+        if first is None or last is None:
+            yield group, f"{last} or less" if first is None else f"{first} or more"
+        else:
+            yield group, str(last) if first == last else f"{first} to {last}"
+        first = None if last is None else last + 1
 
 
 def _spans(score: Score) -> Iterator[tuple[Group, str]]:
@@ -56,7 +68,7 @@ def score_result(model: ScoreModel, answer: ScoreAnswer) -> dict[str, Any]:
                 "result": result,
                 "is_ratio": score.exponential,
                 "constant": score.constant,
-                "spans": list(_spans(score)),
+                "spans": list(_whole_spans(score) if score.is_whole else _spans(score)),
                 "headline": _headline(result),
                 "times": sorted({p.years for each in outcomes for p in each.proportions}),
             }

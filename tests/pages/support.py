@@ -1,0 +1,104 @@
+"""What the tests of the pages share. Expected figures are worked out here from the API's answer."""
+
+import html
+import json
+import math
+import re
+
+from tests.support import ROOT
+
+SHIPPED = sorted(path.stem for path in (ROOT / "models").glob("*.json"))
+MARKUP = "<img src=x onerror=alert(1)>\"'&{{7*7}}"
+
+RELAPSED = {
+    "age": "55",
+    "size_mm": "25",
+    "nodes": "2",
+    "grade": "3",
+    "er": "positive",
+    "pr": "positive",
+    "at_years": "5",
+    "horizon_years": "5",
+    "relapse_years": "2",
+}
+
+
+def text_of(markup):
+    """As a reader sees it, but with every hidden part too."""
+    inline_gone = re.sub(r"</?(b|strong|span)\b[^>]*>", "", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", inline_gone)).split())
+
+
+def result_of(response):
+    return text_of(response.text.partition('<div id="outcome"')[2].partition("<template")[0])
+
+
+def whole(probability):
+    return math.floor(100 * probability + 0.5)
+
+
+def expected_phrases(answer):
+    """What a page must say for this answer of the API, in which no figure is near 0 or 1."""
+    if "risk" in answer:
+        lower, upper = (whole(answer["interval"][end]) for end in ("lower", "upper"))
+        risk = whole(answer["risk"])
+        return [
+            f"About {risk} of 100",
+            f"between {lower} and {upper}",
+            f"{risk}% {lower}% to {upper}%",
+        ]
+    if "survival" in answer:
+        phrases = [f"About {whole(answer['survival'][9])} of 100"]
+        for label, field in (
+            ("Surgery only", "survival_surgery_only"),
+            ("Died of breast cancer", "death_breast_cancer"),
+            ("Died of other causes", "death_other"),
+        ):
+            phrases.append(
+                f"{label} " + " ".join(f"{whole(answer[field][y])}%" for y in (4, 9, 14))
+            )
+        for benefit in answer["benefits"]:
+            gain, lower, upper = (100 * benefit[end][14] for end in ("gain", "lower", "upper"))
+            phrases.append(f"+{gain:.1f} {lower:.1f} to {upper:.1f}")
+        return phrases
+    return [
+        f"{score['group']['label']} {score['label']}: {score['shown']}"
+        if score["group"]
+        else f"{score['shown']} {score['label']}"
+        for score in answer["scores"]
+    ]
+
+
+def write_hospital_bundles(folder):
+    """A score with awkward names and markup for text, and a relapse model with an empty card."""
+    levels = [{"value": f"{n} {MARKUP}", "label": f"Ward {n} {MARKUP}"} for n in range(8)]
+    inputs = [
+        {"type": "number", "name": "action", "label": MARKUP, "unit": MARKUP, "hint": MARKUP}
+        | {"minimum": -10, "maximum": 100000},
+        {"type": "choice", "name": 'Größe "(cm)"', "label": "Ward", "levels": levels},
+        {"type": "boolean", "name": "elements", "label": "Frail"},
+        {"type": "number", "name": "age", "label": "Age now", "unit": "years"}
+        | {"minimum": 0, "maximum": 120},
+    ]
+    groups = [
+        {"name": "low", "label": f"Low {MARKUP}", "up_to": 5, "meaning": MARKUP},
+        {"name": "high", "label": f"High {MARKUP}", "meaning": MARKUP},
+    ]
+    items = [{"term": {"type": "power", "input": "action"}, "points": 1}]
+    texts = dict.fromkeys(("title", "summary", "population", "not_for", "era", "endpoint"), MARKUP)
+    score = {
+        "format_version": 1,
+        "id": "ward-score",
+        "kind": "score",
+        "card": texts | {"sources": [MARKUP], "limits": [MARKUP], "wording": {"patients": MARKUP}},
+        "inputs": inputs,
+        "cautions": [{"code": "all", "text": MARKUP}],
+        "parameters": {
+            "scores": [{"name": "total", "label": MARKUP, "items": items, "groups": groups}]
+        },
+    }
+    bare = json.loads((ROOT / "models" / "colorectal-readmission.json").read_text("utf-8"))
+    bare |= {"id": "bare", "card": {"title": "Our own model"}, "cautions": []}
+    for bundle in (score, bare):
+        (folder / f"{bundle['id']}.json").write_text(json.dumps(bundle), "utf-8")
+    return folder

@@ -1,0 +1,143 @@
+"""The home page, model cards, the upload page, and what holds of every page."""
+
+import csv
+import io
+import re
+
+import pytest
+from fastapi import FastAPI
+from starlette.testclient import TestClient
+
+from prognosa.bundle.model import Answer, Model
+from prognosa.kinds.storage import load_model
+from prognosa.web.pages import add_pages
+from tests.pages.support import MARKUP, SHIPPED, result_of, text_of
+
+
+def pages_of(client, model):
+    address = f"/calculators/{model}"
+    yield from (client.get(address + path) for path in ("", "/about", "/table"))
+    yield from (client.post(address, data={"_do": action}) for action in ("example", ""))
+
+
+def serving(*models, **options):
+    app = FastAPI(**options)
+    add_pages(app, {model.id: model for model in models})
+    return TestClient(app)
+
+
+def test_the_home_page_leads_each_question_to_its_recommended_model(client):
+    first, listed = {}, set()
+    for title, section in re.findall(
+        r"<h2 [^>]*>(.*?)</h2>(.*?)</section>", client.get("/").text, re.S
+    ):
+        models = re.findall(r'href="/calculators/(.*?)"', section)
+        first[title] = models[0]
+        listed.update(models)
+    assert first == {
+        "Just after surgery": "predict-2.2",
+        "Well at follow-up": "predict-2.2",
+        "After a relapse": "breast-relapse",
+        "Advanced disease": "chow-palliative",
+        "Radiotherapy side effects": "rila-fibrosis",
+        "Other calculators": first["Other calculators"],
+    }
+    assert listed == {*SHIPPED, "bare", "ward-score"}
+
+
+@pytest.mark.parametrize("model", [*SHIPPED, "bare", "ward-score"])
+def test_every_page_is_self_contained_and_says_what_it_is_not(client, model):
+    for response in pages_of(client, model):
+        assert "not a certified medical device" in response.text
+        assert not re.search(r'<style|\sstyle="|<script(?![^>]* src=)|<img src=x', response.text)
+        for address in re.findall(r'\s(?:href|src|action|formaction)="(.*?)"', response.text):
+            assert re.match(r"#|/(?!/)", address)
+
+
+@pytest.mark.parametrize("model", SHIPPED)
+def test_a_card_is_shown_in_full(client, model):
+    card = client.app.state.models[model].card
+    shown = text_of(client.get(f"/calculators/{model}/about").text)
+    terms = [row.term for row in card.coefficients]
+    findings = [finding for record in card.validation for finding in record.findings]
+    for text in (card.population, card.not_for, *card.limits, *card.sources, *terms, *findings):
+        assert " ".join(text.split()) in shown
+
+
+def test_a_card_shows_hazard_ratios_validation_and_calibration():
+    model = load_model("colorectal-readmission")
+    point = {"predicted": 0.2, "observed": 0.3, "lower": 0.25, "upper": 0.4}
+    row = {"at_years": 1, "horizon_years": 3, "patients": 90, "deaths": 12, "auc": 0.712}
+    card = model.card.revised(
+        coefficients=[{"part": "death", "term": "sex", "estimate": 0.693147, "se": 0.1}],
+        validation=[{"cohort": "Ours", "patients": 99, "rows": [row | {"calibration": [point]}]}],
+    )
+    page = serving(model.revised(card=card)).get(f"/calculators/{model.id}/about").text
+    assert "sex 0.69315 0.1 2 1.64 to 2.43" in text_of(page)
+    assert "1 3 90 12 0.71" in text_of(page)
+    assert 'cx="20.0%" cy="70.0%"' in page
+
+
+def test_text_from_a_bundle_or_a_form_stays_text(client):
+    typed = client.post("/calculators/ward-score", data={"action": MARKUP, MARKUP: "1"})
+    for response in (client.get("/"), typed, *pages_of(client, "ward-score")):
+        assert MARKUP in text_of(response.text)
+        assert "<img src=x" not in response.text
+
+
+def test_a_model_of_a_new_family_gets_a_plain_result():
+    class Doubled(Answer):
+        twice: float
+        parts: dict[str, list[int]]
+
+    class Doubling(Model):
+        answer_type = property(lambda self: Doubled)
+
+        def answer_fields(self, patient):
+            return {"twice": 2 * patient["dose"][0], "parts": {"first_two": [1, 2]}}
+
+        def columns(self, patients):
+            return {"twice": 2 * patients["dose"]}
+
+    dose = {"type": "number", "name": "dose", "label": "Dose", "minimum": 0, "maximum": 9}
+    model = Doubling(id="new", kind="new", card={"title": "New"}, inputs=[dose], parameters={})
+    response = serving(model).post("/calculators/new", data={"dose": "1,25"})
+    assert "Twice 2.5 Parts First two 1, 2" in result_of(response)
+
+
+def test_only_the_site_is_served_from_the_static_folder(client):
+    assert client.get("/static/pages.css").headers["content-type"].startswith("text/css")
+    for address in ("/static/__init__.py", "/static/none.css", "/calculators/none"):
+        assert client.get(address).status_code == 404
+
+
+def upload(client, table, **constants):
+    files = {"file": ("patients.csv", table)}
+    return client.post("/calculators/npi/table", files=files, data=constants)
+
+
+def test_the_template_can_be_scored_as_it_is(client):
+    response = upload(client, client.get("/calculators/npi/table/template.csv").content)
+    (row,) = csv.DictReader(io.StringIO(response.content.decode("utf-8-sig")))
+    model = client.app.state.models["npi"]
+    assert float(row["score"]) == model.predict(model.example).score
+    assert "failed" not in response.headers["content-disposition"]
+
+
+def test_the_name_of_a_download_says_how_many_rows_failed(client):
+    response = upload(client, "id;size_mm;nodes\n007;20,5;0\n008;-1;0\n", grade="2", nodes="")
+    assert "npi-scored-1-of-2-failed.csv" in response.headers["content-disposition"]
+    assert "007" in response.text
+
+
+def test_the_page_has_the_setting_that_settles_an_ambiguous_file(client):
+    table = "size_mm\tnodes\tgrade\n1,250\t0\t2\n"
+    refused = upload(client, table)
+    assert refused.status_code == 422 and 'name="decimal"' in refused.text
+    assert upload(client, table, decimal="comma").headers["prognosa-failed-rows"] == "0"
+
+
+def test_a_table_that_cannot_be_used_is_explained_on_the_page(client):
+    response = upload(client, "size_mm,nodes\n20,0\n")
+    assert response.status_code == 422
+    assert re.search(r"The table was not scored.{0,200}grade", result_of(response))
