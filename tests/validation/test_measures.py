@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.stats import kendalltau
 
 from prognosa.errors import DataError
 from prognosa.stats.kaplan_meier import Median, censoring_distribution, kaplan_meier
@@ -89,6 +90,13 @@ def test_concordance_agrees_with_survival(name):
     assert [first.value, second.value] == approx(R[name]["value"], rel=1e-9)
     assert [first.se, second.se] == approx(R[name]["se"], rel=1e-9)
     assert first.minus(second).se == approx(R[name]["gap_se"], rel=1e-9)
+
+
+def test_concordance_of_a_cohort_of_several_blocks_is_kendalls():
+    score, noise = np.random.default_rng(2).standard_normal((2, 21_000))
+    time = np.exp(noise - score)
+    found = concordance(Outcomes(time, np.full(len(time), True), time.max()), score)
+    assert found.harrell.value == approx((1 - kendalltau(score, time).statistic) / 2, rel=1e-12)
 
 
 def test_without_censoring_aucs_are_compared_by_delong():

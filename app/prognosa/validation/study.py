@@ -1,9 +1,7 @@
 """A whole validation: models or recipes, one cohort, and every window asked for."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -24,21 +22,10 @@ from prognosa.validation.resampling import Plan, Workers
 from prognosa.validation.results import ModelSummary, Optimism, Timed, Validation
 from prognosa.validation.risk_groups import judge_groups
 from prognosa.validation.threads import map_in_threads
+from prognosa.validation.years import checked_years
 
 MOST_WINDOWS = 100
 _USUAL_TIMES = (1.0, 3.0, 5.0)
-
-
-def _times(given: float | Iterable[float], what: str, *, zero: bool) -> list[float]:
-    listed = list(given) if isinstance(given, Iterable) else [given]
-    if not listed or not all(
-        isinstance(time, Real) and math.isfinite(time) and (time >= 0 if zero else time > 0)
-        for time in listed
-    ):
-        raise DataError(
-            f"Each {what} must be a number of years, {'0 or more' if zero else 'above 0'}."
-        )
-    return sorted({float(time) + 0.0 for time in listed})
 
 
 def _follows_relapses(judged: Sequence[Forecaster], cohort: Cohort) -> bool:
@@ -127,8 +114,8 @@ def validate(
     cross-validation over `folds` and by the optimism in `bootstraps` samples (0 for none).
     `subgroups` names further columns, each with the limits of its bands if it is a number.
     """
-    horizons = _times(horizon, "horizon", zero=False)
-    times = None if at is None else _times(at, "prediction time", zero=True)
+    horizons = checked_years(horizon, "horizon", zero=False)
+    times = None if at is None else checked_years(at, "prediction time", zero=True)
     if len(horizons) * len(times or _USUAL_TIMES) > MOST_WINDOWS:
         raise DataError(f"Prediction times and horizons may make at most {MOST_WINDOWS} windows.")
     folding, workers = Plan("k-fold", folds=folds, seed=seed), workers or Workers()

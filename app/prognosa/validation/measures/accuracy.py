@@ -61,11 +61,14 @@ def _share_below(rank: Ints, weights: Floats) -> Floats:
     return share
 
 
-def auc(outcomes: Outcomes, score: Floats, cause: Bools | None = None) -> Measured:
+def auc(
+    outcomes: Outcomes, score: Floats, cause: Bools | None = None, *, delong: bool = True
+) -> Measured:
     """The chance that a case scores above a control (cumulative/dynamic). A tie counts a half.
 
     With `cause`, patients who had another kind of event are controls. Without censoring, the
-    standard error is DeLong's, and `minus` is DeLong's test.
+    standard error is DeLong's, and `minus` is DeLong's test. `delong=False` leaves out his
+    small-sample factors, as R's timeROC does.
     """
     cases = outcomes.cases if cause is None else outcomes.cases & cause
     require_contrast(outcomes, "The AUC")
@@ -76,11 +79,11 @@ def auc(outcomes: Outcomes, score: Floats, cause: Bools | None = None) -> Measur
     rank = np.unique(score, return_inverse=True)[1]
     beaten = _share_below(rank, control_weights)
     area = float(case_weights @ beaten / case_weights.sum())
+    of_cases, of_controls = (_unbiased(cases), _unbiased(controls)) if delong else (1, 1)
     placements = np.where(
         cases,
-        (beaten - area) * _unbiased(cases) / case_weights.mean(),
-        (1 - _share_below(rank, case_weights) - area)
-        * (_unbiased(controls) / control_weights.mean()),
+        (beaten - area) * of_cases / case_weights.mean(),
+        (1 - _share_below(rank, case_weights) - area) * (of_controls / control_weights.mean()),
     )
     return Measured(area, outcomes.mean(placements).influence, "fraction")
 

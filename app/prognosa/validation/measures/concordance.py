@@ -9,6 +9,8 @@ from prognosa.errors import DataError
 from prognosa.validation.measures.estimate import Measured
 from prognosa.validation.measures.outcomes import Outcomes
 
+_BLOCK_BITS = 13  # blocks of this size are finished one by one, within the processor's cache
+
 
 @dataclass(frozen=True)
 class Concordance:
@@ -23,31 +25,46 @@ def _sums_before(weights: Floats) -> Floats:
     return sums
 
 
-def _inversions(rank: Ints, weights: Floats) -> Floats:
-    """For each place, the weight of its pairs in which the earlier place has the higher rank.
+def _split_by_bit(
+    rank: Ints, weights: Floats, pairs: Floats, bit: int
+) -> tuple[Ints, Floats, Floats]:
+    """Adds to `pairs` the inversions whose ranks first differ at this bit, and regroups by it.
 
-    `rank` is a permutation, and a pair weighs what its earlier place does. A pair is counted at
-    the highest bit in which its ranks differ. Each pass splits the places by one bit, so places
-    that agree in all higher bits form a block, still in order; the one short block is kept last.
+    Places whose ranks agree in all higher bits form a block, still in their first order. Every
+    block but the last is full, so half of its places have the bit.
     """
-    size = len(rank)
-    key, pairs, steps = rank.astype(np.int32), np.zeros_like(weights), np.arange(size)
-    for bit in reversed(range((size - 1).bit_length())):
-        half = 1 << bit
-        is_high = (key & half) != 0
-        high, low = np.flatnonzero(is_high), np.flatnonzero(~is_high)
+    half, steps = 1 << bit, np.arange(len(rank))
+    is_high = (rank & half) != 0
+    high, low = np.flatnonzero(is_high), np.flatnonzero(~is_high)
+    if len(low) % half:  # the short block must stay last
+        order, highs, lows = np.append(high, low), slice(len(high)), slice(len(high), None)
+    else:
         order, highs, lows = np.append(low, high), slice(len(low), None), slice(len(low))
-        if len(low) % half:
-            order, highs, lows = np.append(high, low), slice(len(high)), slice(len(high), None)
-        key, weights, pairs = key.take(order), weights.take(order, 1), pairs.take(order, 1)
-        nth_high, nth_low = steps[: len(high)], steps[: len(low)]
-        lows_to_block_end = (nth_high | half - 1) + 1
-        pairs[:, highs] += weights[:, highs] * (lows_to_block_end - high + nth_high)
-        before = _sums_before(weights[:, highs])
-        pairs[:, lows] += before.take(low - nth_low, 1) - before.take(nth_low & -half, 1)
-    by_rank = np.empty(size, dtype=np.intp)
-    by_rank[key] = steps
-    return pairs.take(by_rank[rank], 1)
+    weights, pairs = weights.take(order, 1), pairs.take(order, 1)
+    nth_high, nth_low = steps[: len(high)], steps[: len(low)]
+    lows_to_block_end = (nth_high | half - 1) + 1
+    pairs[:, highs] += weights[:, highs] * (lows_to_block_end - high + nth_high)
+    before = _sums_before(weights[:, highs])
+    pairs[:, lows] += before.take(low - nth_low, 1) - before.take(nth_low & -half, 1)
+    return rank.take(order), weights, pairs
+
+
+def _inversions(rank: Ints, weights: Floats) -> Floats:
+    """By rank, the weight of each place's pairs in which the earlier place has the higher rank.
+
+    `rank` is a permutation, and a pair weighs what its earlier place does.
+    """
+    pairs, bits = np.zeros_like(weights), range((len(rank) - 1).bit_length())
+    for bit in reversed(bits[_BLOCK_BITS:]):
+        rank, weights, pairs = _split_by_bit(rank, weights, pairs, bit)
+    by_rank = np.empty_like(pairs)
+    for first in range(0, len(rank), 1 << _BLOCK_BITS):
+        rows = slice(first, first + (1 << _BLOCK_BITS))
+        block = rank[rows], weights[:, rows], pairs[:, rows]
+        for bit in reversed(bits[:_BLOCK_BITS]):
+            block = _split_by_bit(*block, bit)
+        by_rank[:, block[0]] = block[2]
+    return by_rank
 
 
 def _runs(key: Ints) -> tuple[Ints, Ints]:
@@ -86,7 +103,7 @@ def concordance(outcomes: Outcomes, score: Floats) -> Concordance:
     if not comparable.any():
         raise DataError("C cannot be estimated: no patient outlived another's event.")
     tied = _comparable(level[by_score], stage[by_score], weights.take(by_score, 1))
-    concordant = _inversions(rank, weights) + tied.take(rank, 1) / 2
+    concordant = (_inversions(rank, weights) + tied / 2).take(rank, 1)
 
     def measured(agreeing: Floats, possible: Floats) -> Measured:
         share = float(agreeing.sum() / possible.sum())
