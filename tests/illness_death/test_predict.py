@@ -110,6 +110,18 @@ def test_a_patient_gets_the_same_figures_alone_and_anywhere_in_a_batch(either):
         assert alone == pytest.approx([column[row] for column in columns.values()], abs=1e-9)
 
 
+def test_patients_who_share_their_times_get_the_same_figures_as_in_a_mixed_batch(either):
+    patients = random_patients(either, 200, np.random.default_rng(6))
+    last = either.scope.follow_up_years - 1
+    patients = patients.take(~(patients.history.first > last))
+    now, horizons = np.full(len(patients), last), np.tile([0.5, 1], (len(patients), 1))
+    shared = either.death_hazard(patients.with_values(at_years=now), horizons, se=True)
+    horizons[0] /= 2
+    mixed = either.death_hazard(patients.with_values(at_years=now), horizons, se=True)
+    np.testing.assert_allclose(shared.value[1:], mixed.value[1:], atol=1e-9)
+    np.testing.assert_allclose(shared.se[1:], mixed.se[1:], atol=1e-9)
+
+
 def test_curves_never_fall_and_lie_within_their_intervals(either):
     patients = random_patients(either, 3000, np.random.default_rng(5))
     horizons = patients["horizon_years"].copy()

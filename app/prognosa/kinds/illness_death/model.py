@@ -9,13 +9,13 @@ import numpy as np
 
 from prognosa.arrays import Bools, Floats, Ints
 from prognosa.bundle.terms import Values, design_matrix
-from prognosa.inputs.patients import Patients
+from prognosa.inputs.patients import History, Patients
 from prognosa.kinds.illness_death.parameters import Layout, Parameters
-from prognosa.kinds.illness_death.paths import Hazards, Paths
-from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+from prognosa.kinds.illness_death.paths import Hazards, PathHazard, Paths
+from prognosa.kinds.risk import OutlookFigures, RiskModel, Scope, WindowHazard
 
 SINCE_RELAPSE_AT_END = "years_from_first_relapse_to_end"  # for cautions
-_WINDOWS_AT_ONCE = 512  # so that the powers at their nodes stay in the processor's cache
+_WINDOWS_AT_ONCE = 256  # so that the powers at their nodes stay in the processor's cache
 _WINDOWS_PER_DESIGN = 32_768
 
 
@@ -60,7 +60,8 @@ class _Stacked:
         )
 
     def weights(self, design: Floats) -> Floats:
-        return np.exp(np.minimum(design @ self.effects, 50))
+        log_weights: Floats = design @ self.effects
+        return np.exp(np.minimum(log_weights, 50, out=log_weights), out=log_weights)
 
     def hazards(self, weights: Floats) -> Hazards:
         entries, after = weights @ self.to_hazards, len(self.to_hazards) // 3
@@ -110,39 +111,51 @@ class IllnessDeathModel(RiskModel):
         return WindowHazard.in_blocks(self._by_history, patients, horizons, se, _WINDOWS_PER_DESIGN)
 
     def _by_history(self, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
-        history, stacked, paths = patients.history, self._stacked, self._paths
+        history = patients.history
         assert history is not None
-        designs, now = self._design(patients), patients["at_years"]
-        value, error = np.empty(horizons.shape), np.empty(horizons.shape)
-        relapsed, size = history.count > 0, max(_WINDOWS_AT_ONCE // horizons.shape[1], 1)
-        for chosen in (relapsed, history.known ^ relapsed, ~history.known):
-            for rows in _blocks(chosen, size):
-                design = designs[rows]
-                weights = stacked.weights(design)
-                hazards, window = stacked.hazards(weights), (now[rows], horizons[rows])
-                if chosen is relapsed:
-                    hazard = paths.relapsed(hazards, history.first[rows], *window, se)
-                elif history.known[rows[0]]:
-                    hazard = paths.relapse_free(hazards, *window, se)
-                else:
-                    hazard = paths.unknown(hazards, *window, se)
-                value[rows] = hazard.value
-                if hazard.gradient is not None:
-                    error[rows] = stacked.standard_error(design, weights, hazard.gradient)
-        return WindowHazard(np.maximum(value, 0), error if se else None)
+        design, now, relapsed = self._design(patients), patients["at_years"], history.count > 0
+        value, error = np.empty(horizons.shape), np.empty(horizons.shape) if se else None
+        same_times = (now == now[:1]).all() and (horizons == horizons[:1]).all()
+        for chosen in (relapsed, history.known & ~relapsed, ~history.known):
+            shared = same_times and chosen is not relapsed
+            windows = _WINDOWS_AT_ONCE * (4 if shared or chosen is relapsed else 1)
+            for rows in _blocks(chosen, max(windows // (horizons.shape[1] + 1), 1)):
+                timed = rows[:1] if shared else rows
+                part, _ = self._alike(
+                    design[rows], history.take(timed), now[timed], horizons[timed], se
+                )
+                value[rows] = part.value
+                if error is not None:
+                    error[rows] = part.se
+        return WindowHazard(value, error)
 
-    def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
-        history, stacked = patients.history, self._stacked
-        assert history is not None
-        free = history.known & (history.count == 0)
-        if not free.any():
-            return None
-        designs, figures = self._design(patients), np.full((2, len(patients)), np.nan)
-        for rows in _blocks(free, _WINDOWS_AT_ONCE):
-            hazards = stacked.hazards(stacked.weights(designs[rows]))
-            window = patients["at_years"][rows], patients["horizon_years"][rows]
-            figures[:, rows] = self._paths.outlook(hazards, *window)
-        return figures[0], figures[1]
+    def _alike(
+        self, design: Floats, history: History, now: Floats, horizons: Floats, se: bool
+    ) -> tuple[WindowHazard, PathHazard]:
+        """For patients with the same kind of history."""
+        stacked, paths = self._stacked, self._paths
+        weights = stacked.weights(design)
+        hazards = stacked.hazards(weights)
+        if history.count[0]:
+            path = paths.relapsed(hazards, history.first, now, horizons, se)
+        elif history.known[0]:
+            path = paths.relapse_free(hazards, now, horizons, se)
+        else:
+            path = paths.unknown(hazards, now, horizons, se)
+        error = (
+            None
+            if path.gradient is None
+            else stacked.standard_error(design, weights, path.gradient)
+        )
+        return WindowHazard(np.maximum(path.value, 0), error), path
+
+    def forecast(
+        self, patient: Patients, horizons: Floats
+    ) -> tuple[WindowHazard, OutlookFigures | None]:
+        assert patient.history is not None
+        design, now = self._design(patient), patient["at_years"]
+        hazard, path = self._alike(design, patient.history, now, horizons, se=True)
+        return hazard, path.outlook(horizons[:, -1])
 
     def caution_values(self, patients: Patients) -> Values:
         values = super().caution_values(patients)

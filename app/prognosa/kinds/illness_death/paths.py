@@ -1,6 +1,7 @@
 """From the three hazards to a patient's chances, over the paths that she may take.
 
-Arrays are [patient, window, node], unless they say otherwise.
+Arrays are [patient, window, node], unless they say otherwise. Patients who share their times may
+pass one row of them, and what depends on time alone is then worked out once.
 """
 
 from dataclasses import dataclass
@@ -11,33 +12,35 @@ from prognosa.arrays import Floats
 from prognosa.bundle.terms import design_matrix
 from prognosa.kinds.illness_death.parameters import TIME_TO_RELAPSE, Parameters
 
-NODES = 24
+_LEAVING, _RELAPSING = 0, 1
+_END, _START = -2, -1
 
-LEAVING, RELAPSING = 0, 1
 
-
-def _quadrature(nodes: int) -> tuple[Floats, Floats]:
-    """Fractions of a window, and their weights. The window's end and start are added last.
+class _Quadrature:
+    """Times of relapse, as fractions of a window. Its end and start follow, with no weight.
 
     Gauss-Legendre in the angle whose squared sine is the fraction: in that angle the roots
     of both clocks are smooth.
     """
-    abscissae, weights = np.polynomial.legendre.leggauss(nodes)
-    angle = (abscissae + 1) * np.pi / 4
-    weights = weights * np.sin(2 * angle) * np.pi / 4
-    return np.append(np.sin(angle) ** 2, [1, 0]), np.append(weights, [0, 0])
+
+    def __init__(self, nodes: int) -> None:
+        abscissae, weights = np.polynomial.legendre.leggauss(nodes)
+        angle = (abscissae + 1) * np.pi / 4
+        fractions = np.append(np.sin(angle) ** 2, [1, 0])
+        self.before_and_after = np.array([fractions, 1 - fractions])[:, None, None, :]
+        self.weights = np.append(weights * np.sin(2 * angle) * np.pi / 4, [0, 0])
+        self.ones = np.ones(nodes + 2)
 
 
-_FRACTIONS, _WEIGHTS = _quadrature(NODES)
-_BOTH_CLOCKS = np.array([_FRACTIONS, 1 - _FRACTIONS])[:, None, None, :]
-_END, _START = -2, -1
+# An unknown history divides by P(alive now), which may be tiny, and so needs more nodes.
+_FROM_NOW, _FROM_ORIGIN = _Quadrature(18), _Quadrature(26)
 
 
 @dataclass(frozen=True)
 class Hazards:
     """Each patient's own hazards."""
 
-    before: Floats  # [patient, LEAVING or RELAPSING, power]: the polynomials H01 + H02, and h01
+    before: Floats  # [patient, leaving or relapsing, power]: the polynomials H01 + H02, and h01
     after: Floats  # [patient, basis function]: the weights of h12, before time to relapse acts
 
 
@@ -50,6 +53,22 @@ class PathHazard:
 
     value: Floats
     gradient: Floats | None
+    before: Floats | None = None  # `Hazards.before` at the nodes, for one free of relapse now
+
+    def outlook(self, horizon: Floats) -> tuple[Floats, Floats] | None:
+        """In the last window: the cumulative incidence of relapse, and P(neither event)."""
+        if self.before is None:
+            return None
+        leaving, relapsing = self.before[:, -1, _LEAVING], self.before[:, -1, _RELAPSING]
+        free = np.exp(np.minimum(leaving[:, _START:] - leaving, 0))
+        relapse = horizon * ((free * relapsing) @ _FROM_NOW.weights)
+        return np.minimum(relapse, 1 - free[:, _END]), free[:, _END]
+
+
+def _at_nodes(coefficients: Floats, functions: Floats) -> Floats:
+    """[patient, row, function] on [function, patient, window, node], with the row third."""
+    values = coefficients @ functions.reshape(*functions.shape[:2], -1).swapaxes(0, 1)
+    return values.reshape(*values.shape[:2], *functions.shape[2:]).swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -80,20 +99,21 @@ class Paths:
         self._shapes = after.effects.shapes(self._basis)[: 1 + parameters.time_to_relapse_fades]
         shapes, terms = len(self._shapes), len(self._timing)
         estimates = np.array(after.estimates[len(after.estimates) - shapes * terms :])
-        self._timing_effects = self._shapes.T @ estimates.reshape(shapes, terms)
+        self._timing_effects = estimates.reshape(shapes, terms)
 
     def _after_relapse(self, weights: Floats, relapse: Floats, powers: Floats) -> _AfterRelapse:
         """`powers` are those of the time since `relapse`, or the difference of two such."""
         terms = design_matrix(self._timing, {TIME_TO_RELAPSE: relapse.ravel()}, relapse.size).T
         terms -= self._timing_means
-        log_ratios = np.dot(self._timing_effects, terms)
+        log_ratios = self._shapes.T @ np.dot(self._timing_effects, terms)
         by_weight = self._basis.integrals @ powers.reshape(len(powers), -1)
         by_weight = by_weight.reshape(-1, *powers.shape[1:])
         by_weight *= np.exp(log_ratios, out=log_ratios).reshape(-1, *relapse.shape)
-        by_weight = by_weight.transpose(1, 2, 0, 3)
-        by_shape = (weights[:, None, None] * self._shapes) @ by_weight
-        terms = terms.reshape(len(terms), *relapse.shape).transpose(1, 2, 0, 3)
-        return _AfterRelapse(by_weight, by_shape, terms)
+        return _AfterRelapse(
+            by_weight.transpose(1, 2, 0, 3),
+            _at_nodes(weights[:, None] * self._shapes, by_weight),
+            terms.reshape(len(terms), *relapse.shape).transpose(1, 2, 0, 3),
+        )
 
     def relapsed(
         self, hazards: Hazards, relapse: Floats, now: Floats, horizons: Floats, slopes: bool
@@ -110,50 +130,46 @@ class Paths:
         return PathHazard(dying.value[..., 0], np.concatenate(parts, axis=2))
 
     def relapse_free(
-        self, hazards: Hazards, now: Floats, horizons: Floats, slopes: bool
+        self,
+        hazards: Hazards,
+        now: Floats,
+        horizons: Floats,
+        slopes: bool,
+        rule: _Quadrature = _FROM_NOW,
     ) -> PathHazard:
         """She stays free of relapse, or relapses at one of the nodes and survives from there."""
-        clocks = horizons[..., None] * _BOTH_CLOCKS
+        clocks = horizons[..., None] * rule.before_and_after
         clocks[0] += now[:, None, None]
         powers = self._basis.powers(clocks)
-        from_origin = powers[:, 0].transpose(1, 2, 0, 3)
-        before = hazards.before[:, None] @ from_origin
-        leaving, relapsing = before[:, :, LEAVING], before[:, :, RELAPSING]
+        before = _at_nodes(hazards.before, powers[:, 0])
+        leaving, relapsing = before[:, :, _LEAVING], before[:, :, _RELAPSING]
         dying = self._after_relapse(hazards.after, clocks[0], powers[:, 1])
 
         # Chances are relative to the likeliest path's, so that they cannot all underflow.
         exponent = leaving + dying.value
         least = exponent.min(axis=2, keepdims=True)
         survival = np.exp(least - exponent)
-        per_relapse = survival * (horizons[..., None] * _WEIGHTS)
+        per_relapse = survival * (horizons[..., None] * rule.weights)
         chance = per_relapse * relapsing
         chance[..., _END] = survival[..., _END]
-        alive = np.maximum(chance @ np.ones(NODES + 2), 1e-300)
+        alive = np.maximum(chance @ rule.ones, 1e-300)
         value = least[..., 0] - leaving[..., _START] - np.log(alive)
         if not slopes:
             return PathHazard(value, None)
 
-        pulls = np.empty_like(before)
-        pulls[:, :, LEAVING] = chance
-        pulls[:, :, LEAVING, _START] = -alive
-        np.negative(per_relapse, out=pulls[:, :, RELAPSING])
+        pulls = np.empty(before.shape)
+        pulls[:, :, _LEAVING] = chance
+        pulls[:, :, _LEAVING, _START] = -alive
+        np.negative(per_relapse, out=pulls[:, :, _RELAPSING])
         parts = [
-            (pulls @ from_origin.mT).reshape(*value.shape, -1),
+            (pulls @ powers[:, 0].transpose(1, 2, 3, 0)).reshape(*value.shape, -1),
             *dying.gradient(chance),
         ]
-        return PathHazard(value, np.concatenate(parts, axis=2) / alive[..., None])
+        return PathHazard(value, np.concatenate(parts, axis=2) / alive[..., None], before)
 
     def unknown(self, hazards: Hazards, now: Floats, horizons: Floats, slopes: bool) -> PathHazard:
         """P(alive at the end) / P(alive now), both over all paths from the origin."""
         ends = np.concatenate([now[:, None], now[:, None] + horizons], axis=1)
-        whole = self.relapse_free(hazards, np.zeros(len(now)), ends, slopes)
+        whole = self.relapse_free(hazards, np.zeros(len(now)), ends, slopes, _FROM_ORIGIN)
         gradient = None if whole.gradient is None else whole.gradient[:, 1:] - whole.gradient[:, :1]
         return PathHazard(whole.value[:, 1:] - whole.value[:, :1], gradient)
-
-    def outlook(self, hazards: Hazards, now: Floats, horizon: Floats) -> tuple[Floats, Floats]:
-        """From free of relapse: the cumulative incidence of relapse, and P(neither event)."""
-        powers = self._basis.powers(now[:, None] + horizon[:, None] * _FRACTIONS)
-        before = hazards.before @ powers.transpose(1, 0, 2)
-        free = np.exp(np.minimum(before[:, LEAVING, _START:] - before[:, LEAVING], 0))
-        relapse = horizon * ((free * before[:, RELAPSING]) @ _WEIGHTS)
-        return np.minimum(relapse, 1 - free[:, _END]), free[:, _END]
