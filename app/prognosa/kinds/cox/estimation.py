@@ -59,20 +59,32 @@ def as_matrix(values: Floats) -> Matrix:
     return tuple(map(tuple, values.tolist()))
 
 
-def step_baseline(steps: SegmentedBaseline, origin: float, interpolated: bool) -> StepBaseline:
+def _thinned(years: Floats, hazard: Floats) -> tuple[Floats, Floats]:
+    """Corners to join by straight lines: the foot and top of the step that passes each level.
+
+    Levels are closest where the hazard is low, and an error counts for most.
+    """
+    levels = hazard[-1] * np.linspace(0, 1, MOST_STEPS // 2)[1:] ** 2
+    tops = np.unique(np.searchsorted(hazard, levels))[:, None]
+    corners = np.append(years[0], years[tops] - TIME_SLACK * np.array([2, 1]))
+    return np.maximum.accumulate(corners), np.append(0, hazard[tops - (1, 0)])
+
+
+def step_baseline(
+    steps: SegmentedBaseline, origin: float, end: float, interpolated: bool
+) -> StepBaseline:
+    """For the time from `origin` to `end`."""
     years, hazard = np.append(origin, steps.time), np.append(0, np.cumsum(steps.step))
-    ends = kept = np.append(steps.starts, len(steps.time))
-    if not interpolated and len(steps.time) > MOST_STEPS:
-        # The steps on both sides of equally spaced levels, so that no large one is spread out.
-        above = np.searchsorted(hazard, np.linspace(0, hazard[-1], MOST_STEPS // 2)[1:])
-        kept, interpolated = np.unique(np.concatenate([[0], above - 1, above])), True
-    elif not interpolated:
-        kept = np.arange(len(years))
+    segment_ends = np.append(0, hazard[np.append(steps.starts[1:], -1)])
+    if interpolated:  # the time after the last event was at risk too
+        years, hazard = np.append(years[steps.starts], max(years[-1], end)), segment_ends
+    elif len(years) > MOST_STEPS:
+        (years, hazard), interpolated = _thinned(years, hazard), True
     return StepBaseline(
-        years=tuple(years[kept].round(10).tolist()),
-        hazard=_rounded(hazard[kept]),
+        years=tuple(years.round(10).tolist()),
+        hazard=_rounded(hazard),
         interpolated=interpolated,
-        segment_ends=_rounded(hazard[ends]),
+        segment_ends=_rounded(segment_ends),
         segment_variances=_rounded(steps.variance),
         covariance=as_matrix(steps.covariance),
     )
@@ -120,7 +132,8 @@ def _with_steps(settings: HazardSettings, rows: Rows) -> HazardEstimate:
     for code, until in enumerate(rows.until):
         most = segments_each(len(rows.until))
         steps = segmented(fit.baseline(code), covariance, until + TIME_SLACK, most)
-        baselines.append(step_baseline(steps, rows.origin, settings.baseline == "interpolated"))
+        interpolated = settings.baseline == "interpolated"
+        baselines.append(step_baseline(steps, rows.origin, until, interpolated))
     statistics: dict[str, JsonValue] = {
         "log_partial_likelihood": fit.log_likelihood,
         "null_log_partial_likelihood": fit.null_log_likelihood,

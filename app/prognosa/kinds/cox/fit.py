@@ -83,10 +83,10 @@ def _stratum(when: tuple[OneOf, ...], cohort: Cohort, events: str, terms: int) -
     return Stratum(when=when, earliest_years=earliest_years(cohort), follow_up_years=follow_up)
 
 
-def _level(name: str, value: object) -> OneOf:
+def _level(name: str, value: float | str) -> OneOf:
     if isinstance(value, float) and not value.is_integer():
         raise DataError(f"{name} has fractions, so it cannot define strata. Cut it into groups.")
-    return OneOf.model_validate({"input": name, "levels": [value]})
+    return OneOf(input=name, levels=(int(value) if isinstance(value, float) else value,))
 
 
 def _strata(names: Sequence[str], cohort: Cohort, events: str) -> tuple[Ints, list[Stratum]]:

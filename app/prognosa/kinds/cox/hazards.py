@@ -19,7 +19,7 @@ from prognosa.stats.mspline import MSplines
 
 Matrix = tuple[tuple[float, ...], ...]
 
-_CELLS = 2048  # windows computed at a time
+_CELLS, _CELLS_WITH_ERRORS = 65536, 512  # windows computed at a time
 
 
 class StepBaseline(Frozen):
@@ -61,10 +61,10 @@ class StepBaseline(Frozen):
             return np.interp(times, years, hazard)
         return hazard[years[1:].searchsorted(times + TIME_SLACK)]
 
-    def functions(self, times: Floats, cumulative: Floats) -> Floats:
-        """The share of each segment that has passed."""
-        starts, rises, _ = self._segments
-        return np.minimum(np.maximum((cumulative[..., None] - starts) / rises, 0), 1)
+    def cumulative_and_functions(self, times: Floats) -> tuple[Floats, Floats]:
+        """The functions are the shares of each segment that have passed."""
+        (starts, rises, _), cumulative = self._segments, self.cumulative(times)
+        return cumulative, np.minimum(np.maximum((cumulative[..., None] - starts) / rises, 0), 1)
 
     def variance_within(self, shares: Floats) -> Floats:
         """A part of a segment varies about its share of the whole, like a Brownian bridge."""
@@ -94,8 +94,12 @@ class SplineBaseline(Frozen):
     def _splines(self) -> MSplines:
         return MSplines(self.last_knot_years - self.first_knot_years, self.size - 2)
 
-    def functions(self, times: Floats) -> Floats:
-        return self._splines.integrated(np.maximum(times - self.first_knot_years, 0))
+    def cumulative(self, times: Floats) -> Floats:
+        return self.cumulative_and_functions(times)[0]
+
+    def cumulative_and_functions(self, times: Floats) -> tuple[Floats, Floats]:
+        functions = self._splines.integrated(np.maximum(times - self.first_knot_years, 0))
+        return functions @ self.weights, functions
 
 
 Baseline = Annotated[StepBaseline | SplineBaseline, Field(discriminator="type")]
@@ -128,25 +132,25 @@ class ProportionalHazards(Frozen):
         lower_rows = (np.array(baseline.covariance) for baseline in self.baselines)
         return [np.vstack([np.hstack([own, rows[:, :terms].T]), rows]) for rows in lower_rows]
 
-    def over(self, which: int, design: Floats, bounds: Floats, se: bool) -> WindowHazard:
-        """With baseline `which`, over windows cut into pieces that each have their own design.
+    def over(self, which: int, predictor: Floats, bounds: Floats) -> WindowHazard:
+        """With baseline `which`, over windows cut into pieces that each have their own predictor.
 
-        `design` is [patient, piece, term], and `bounds` is [patient, window, piece + 1].
+        `predictor` is [patient, piece], and `bounds` is [patient or 1, window, piece + 1].
         """
+        cumulative = self.baselines[which].cumulative(bounds)
+        rises = np.maximum(cumulative[..., 1:] - cumulative[..., :-1], 0)
+        if len(rises) == 1:
+            return WindowHazard(np.exp(predictor) @ rises[0].T)
+        return WindowHazard(np.einsum("nwi,ni->nw", rises, np.exp(predictor)))
+
+    def with_error(self, which: int, design: Floats, bounds: Floats) -> WindowHazard:
+        """The same from `design`, which is [patient, piece, term], with its standard error."""
         baseline, ratio = self.baselines[which], np.exp(design @ self.slopes)[:, None]
-        if isinstance(baseline, SplineBaseline):
-            functions = baseline.functions(bounds)
-            cumulative = functions @ baseline.weights
-        else:
-            cumulative = baseline.cumulative(bounds)
+        cumulative, functions = baseline.cumulative_and_functions(bounds)
         pieces = np.maximum(cumulative[..., 1:] - cumulative[..., :-1], 0) * ratio
         value = pieces.sum(axis=2)
-        if not se:
-            return WindowHazard(value)
-        if isinstance(baseline, StepBaseline):
-            functions = baseline.functions(bounds, cumulative)
         shares = functions[:, :, 1:] - functions[:, :, :-1]
-        by_weights = np.einsum("npi,nwig->nwg", ratio, shares)
+        by_weights = (ratio[:, None] @ shares)[:, :, 0]
         gradient = np.concatenate([pieces @ design, by_weights], axis=2)
         hazard = WindowHazard.from_gradient(value, gradient, self._joint_covariances[which])
         if isinstance(baseline, SplineBaseline):
@@ -154,6 +158,13 @@ class ProportionalHazards(Frozen):
         assert hazard.se is not None
         within = np.vecdot(baseline.variance_within(shares), ratio**2)
         return WindowHazard(value, np.sqrt(hazard.se**2 + within))
+
+
+def window_bounds(now: Floats, horizons: Floats, breaks: Floats) -> Floats:
+    """[patient, window, piece + 1], or a single row where all patients ask the same."""
+    if len(now) > 1 and (now == now[0]).all() and (horizons == horizons[0]).all():
+        now, horizons = now[:1], horizons[:1]
+    return now[:, None, None] + np.minimum(horizons[..., None], np.append(breaks, np.inf))
 
 
 def by_group(
@@ -167,10 +178,12 @@ def by_group(
     if len(groups) == 1 and groups[0] >= 0:
         return compute(int(groups[0]), patients, horizons, se)
     value, error = np.full((2, *horizons.shape), np.nan)
-    step = max(1, _CELLS // max(1, horizons.shape[1]))
+    step = max(1, (_CELLS_WITH_ERRORS if se else _CELLS) // max(1, horizons.shape[1]))
     for group in np.flatnonzero(np.bincount(groups + 1)[1:]).tolist():
         members = np.flatnonzero(groups == group)
         for rows in (members[first : first + step] for first in range(0, len(members), step)):
             part = compute(group, patients.take(rows), horizons[rows], se)
-            value[rows], error[rows] = part.value, part.se
+            value[rows] = part.value
+            if se:
+                error[rows] = part.se
     return WindowHazard(value, error if se else None)

@@ -14,7 +14,7 @@ from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import Problem
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.cox.endpoint import Endpoint, until_relapse_or_death
-from prognosa.kinds.cox.hazards import ProportionalHazards, by_group
+from prognosa.kinds.cox.hazards import ProportionalHazards, by_group, window_bounds
 from prognosa.kinds.risk import TIME_SLACK, RiskAnswer, RiskModel, Scope, WindowHazard
 from prognosa.schema import Frozen
 
@@ -119,8 +119,11 @@ class CoxModel(RiskModel):
     def _in_stratum(
         self, code: int, patients: Patients, horizons: Floats, se: bool
     ) -> WindowHazard:
-        bounds = patients["at_years"][:, None, None] + horizons[..., None] * (0, 1)
-        return self.parameters.hazards.over(code, self._design(patients)[:, None], bounds, se)
+        hazards, design = self.parameters.hazards, self._design(patients)[:, None]
+        bounds = window_bounds(patients["at_years"], horizons, np.zeros(1))
+        if se:
+            return hazards.with_error(code, design, bounds)
+        return hazards.over(code, design @ hazards.slopes, bounds)
 
     def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
         return by_group(self._in_stratum, self._strata_of(patients), patients, horizons, se)

@@ -1,19 +1,17 @@
 """A landmark model's covariates: columns known at the landmark, and effects built on them."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from prognosa.arrays import Floats, Ints
+from prognosa.arrays import Bools, Floats, Ints
 from prognosa.bundle.terms import Term, Values
 from prognosa.inputs.patients import History
 from prognosa.schema import Frozen
 
 COUNT, SINCE = "relapse_count", "years_since_relapse"
-
-TimeScale = Literal["linear", "log"]
 
 
 def history_values(history: History, now: Floats | float, first_only: bool) -> dict[str, Floats]:
@@ -43,7 +41,7 @@ class Predictor(Frozen):
 
 
 class Effect(Frozen):
-    """What one coefficient multiplies: a column x g(landmark)^power, in a part of the window."""
+    """What one coefficient multiplies: a column x g^power, in a part of the window."""
 
     column: int = Field(ge=0)  # 0 is the constant 1, and the predictors follow
     power: int = Field(default=0, ge=0)
@@ -53,16 +51,12 @@ class Effect(Frozen):
 class Effects(Frozen):
     predictors: tuple[Predictor, ...]
     effects: tuple[Effect, ...]
-    means: tuple[float, ...] = ()  # if given, taken off each effect's covariate
-    last_landmark: float = Field(default=1, gt=0)  # where g is 1
-    time_scale: TimeScale = "linear"
+    last_landmark: float = Field(default=1, gt=0)  # g = the landmark / this
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         if any(effect.column > len(self.predictors) for effect in self.effects):
             raise ValueError("an effect names a column that no predictor gives")
-        if len(self.means) not in (0, len(self.effects)):
-            raise ValueError("means must have one entry for each effect")
         return self
 
     @cached_property
@@ -83,10 +77,7 @@ class Effects(Frozen):
     def multipliers(self, landmarks: Floats) -> Floats:
         """[landmark, piece, effect]"""
         powers, acts = self._powers_and_pieces
-        if self.time_scale == "log":
-            g = np.log1p(landmarks) / np.log1p(self.last_landmark)
-        else:
-            g = landmarks / self.last_landmark
+        g = landmarks / self.last_landmark
         multipliers: Floats = g[:, None, None] ** powers * acts
         return multipliers
 
@@ -100,8 +91,22 @@ class Effects(Frozen):
     def design(self, values: Values, landmarks: Floats) -> Floats:
         """[patient, piece, effect]"""
         columns = self.columns(values, len(landmarks))
-        design = columns.T[:, None, self.column_of] * self.multipliers(landmarks)
-        return design - self.means if self.means else design
+        return columns.T[:, None, self.column_of] * self.multipliers(landmarks)
+
+    def products(self, values: Values, landmarks: Floats, coefficients: Floats) -> Floats:
+        """[set, patient, piece]: the design times each set of `coefficients`, by Horner's rule."""
+        (powers, acts), columns = self._powers_and_pieces, self.columns(values, len(landmarks))
+        by_column = self.column_of[:, None] == np.arange(len(columns))
+        products = np.zeros((len(coefficients), len(acts), len(landmarks)))
+        for power in range(int(powers.max(initial=0)), -1, -1):
+            products *= landmarks / self.last_landmark
+            products += (coefficients[:, None] * (acts * (powers == power))) @ by_column @ columns
+        return products.transpose(0, 2, 1)
+
+    @cached_property
+    def of_history(self) -> Bools:
+        """Which effects are 0 without a relapse."""
+        return np.array([False, *(each.is_history for each in self.predictors)])[self.column_of]
 
     def name(self, effect: Effect, column_name: str | None = None) -> str:
         if column_name is None and effect.column:

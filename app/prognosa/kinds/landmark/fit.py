@@ -1,10 +1,11 @@
 """Fitting a landmark model from a recipe."""
 
+import numpy as np
 from pydantic import JsonValue
 
 from prognosa.bundle.model import Caution
 from prognosa.bundle.terms import Band
-from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import DataError
 from prognosa.kinds.landmark.effects import COUNT
 from prognosa.kinds.landmark.model import LandmarkParameters
@@ -28,10 +29,27 @@ def _cautions(used: Predictors) -> tuple[Caution, ...]:
     return (Caution(code="count-capped", text=text, when=(Band(input=COUNT, above=most),)),)
 
 
-def _meaning_of_g(settings: Settings, times: Schedule) -> str:
-    last = times.landmarks[-1]
-    g = f"ln(1 + s) / ln({1 + last:g})" if settings.time_scale == "log" else f"s / {last:g}"
-    return f"At the landmark s, g = {g}. Standard errors are robust, clustered by patient."
+def _relapses_from(cohort: Cohort, times: Schedule) -> float:
+    """The first landmark with a whole window at which enough patients had relapsed, or else 0."""
+    first = cohort.history_at(np.inf).first
+    for now in times.landmarks[times.landmarks + times.window <= times.follow_up].tolist():
+        if (
+            np.sum((np.maximum(first, cohort.entry) <= now) & (cohort.time > now))
+            >= FEWEST_FOLLOWED
+        ):
+            return float(now)
+    return 0
+
+
+def _notes(parameters: LandmarkParameters) -> tuple[str, ...]:
+    landmarks = parameters.landmarks
+    if parameters.form != "per-landmark":
+        robust = "Standard errors are robust, clustered by patient."
+        return (f"g is the landmark / {landmarks[-1]:g}. {robust}" if landmarks[1:] else robust,)
+    pairs = zip(landmarks, parameters.with_history, strict=False)
+    if blind := ", ".join(f"{now:g}" for now, each in pairs if not each.uses_history):
+        return (f"History drops out, for want of relapses, at these landmarks: {blind}.",)
+    return ()
 
 
 def fit(settings: Settings, cohort: Cohort) -> Estimates:
@@ -49,21 +67,16 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         "window_years": times.window,
         "stacked_rows": int(rows.sum()),
     }
-    if settings.form == "per-landmark":
-        pairs = zip(landmarks, with_history, strict=False)
-        blind = ", ".join(f"{now:g}" for now, each in pairs if not each.uses_history)
-        notes = [f"History drops out, for want of relapses, at these landmarks: {blind}."] * bool(
-            blind
-        )
-    else:
-        notes = [_meaning_of_g(settings, times)] * (len(landmarks) > 1)
     parameters = LandmarkParameters(
         form=settings.form,
         landmarks=tuple(landmarks),
         window_years=times.window,
         follow_up_years=times.follow_up,
         relapses_used=used.relapses_used,
+        relapses_from_years=0 if settings.form == "per-landmark" else _relapses_from(cohort, times),
         without_history=tuple(without),
         with_history=tuple(with_history),
     )
-    return Estimates(parameters, tuple(coefficients), statistics, tuple(notes), _cautions(used))
+    return Estimates(
+        parameters, tuple(coefficients), statistics, _notes(parameters), _cautions(used)
+    )

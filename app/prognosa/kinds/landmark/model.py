@@ -10,9 +10,10 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from prognosa.arrays import Floats, Ints
 from prognosa.bundle.model import Refusal
+from prognosa.bundle.terms import Values
 from prognosa.errors import Problem
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.cox.hazards import ProportionalHazards, by_group
+from prognosa.kinds.cox.hazards import ProportionalHazards, by_group, window_bounds
 from prognosa.kinds.landmark.effects import Effects, history_values
 from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
 from prognosa.schema import Frozen
@@ -24,17 +25,46 @@ _LANDMARK_SLACK = 1e-6
 
 class LandmarkFit(Frozen):
     effects: Effects
+    means: tuple[float, ...] = ()  # if given, taken off each effect's covariate
     hazards: ProportionalHazards
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if len(self.effects.effects) != len(self.hazards.coefficients):
-            raise ValueError("each effect needs one coefficient")
+        size = len(self.effects.effects)
+        if len(self.hazards.coefficients) != size or len(self.means) not in (0, size):
+            raise ValueError("each effect needs one coefficient, and one mean if there are any")
         return self
 
     @cached_property
     def uses_history(self) -> bool:
-        return any(predictor.is_history for predictor in self.effects.predictors)
+        return bool(self.effects.of_history.any())
+
+    @cached_property
+    def _floors_history(self) -> bool:
+        """No relapse may lower the hazard by way of `after_relapse`.
+
+        Age, say, matters much less after a relapse, so for the oldest the two lines would cross.
+        """
+        return any(each.after_relapse for each in self.effects.predictors)
+
+    @cached_property
+    def _parts(self) -> Floats:
+        """[part, effect]: the coefficients of all but history, then those of history."""
+        history = self.effects.of_history
+        return self.hazards.slopes * np.array([~history, history])
+
+    def design(self, values: Values, landmarks: Floats) -> Floats:
+        """[patient, piece, effect]"""
+        design = self.effects.design(values, landmarks)
+        if self._floors_history and (protective := design @ self._parts[1] < 0).any():
+            design[protective[..., None] & self.effects.of_history] = 0
+        return design - self.means if self.means else design
+
+    def predictor(self, values: Values, landmarks: Floats) -> Floats:
+        """[patient, piece]: the design times the coefficients, without building the design."""
+        rest, history = self.effects.products(values, landmarks, self._parts)
+        predictor: Floats = rest + (np.maximum(history, 0) if self._floors_history else history)
+        return predictor - self.hazards.slopes @ self.means if self.means else predictor
 
 
 class LandmarkParameters(Frozen):
@@ -45,6 +75,7 @@ class LandmarkParameters(Frozen):
     window_years: float = Field(gt=0)
     follow_up_years: float = Field(gt=0)
     relapses_used: Literal["none", "first", "all"]
+    relapses_from_years: float = 0  # the first landmark at which enough patients had relapsed
     without_history: tuple[LandmarkFit, ...]
     with_history: tuple[LandmarkFit, ...] = ()
 
@@ -92,6 +123,13 @@ class LandmarkModel(RiskModel):
         place = landmarks[:-1].searchsorted(now - _LANDMARK_SLACK)
         return np.where(np.abs(landmarks[place] - now) <= _LANDMARK_SLACK, place, -1)
 
+    def _time_of(self, patients: Patients) -> Floats:
+        """A relapse's effect is not extrapolated back to when hardly anyone had relapsed."""
+        now: Floats = patients["at_years"]
+        if patients.history is None:
+            return now
+        return np.maximum(now, self.parameters.relapses_from_years * (patients.history.count > 0))
+
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
         yield from super().refusals(patients)
         held = self.parameters
@@ -119,16 +157,17 @@ class LandmarkModel(RiskModel):
         if fit.uses_history and patients.history is not None:
             first_only = self.parameters.relapses_used == "first"
             values = {**values, **history_values(patients.history, now, first_only)}
-        edges = np.append(fit.effects.breaks, np.inf)
-        bounds = now[:, None, None] + np.minimum(horizons[..., None], edges)
-        return fit.hazards.over(which, fit.effects.design(values, now), bounds, se)
+            now = self._time_of(patients)
+        bounds = window_bounds(now, horizons, fit.effects.breaks)
+        if se:
+            return fit.hazards.with_error(which, fit.design(values, now), bounds)
+        return fit.hazards.over(which, fit.predictor(values, now), bounds)
 
     def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
-        held = self.parameters
-        if held.form == "shared":
-            places = np.zeros(len(horizons), dtype=np.intp)
-        else:
-            places = self._landmark_of(patients["at_years"])
+        held, now = self.parameters, self._time_of(patients)
+        places = np.zeros(len(now), np.intp) if held.form == "shared" else self._landmark_of(now)
         if held.with_history and patients.history is not None:
-            places += (patients.history.known & (places >= 0)) * (len(self._baselines) // 2)
+            # While hardly anyone has relapsed, "no relapse" says no more than "unknown".
+            informative = patients.history.known & (now >= held.relapses_from_years)
+            places += (informative & (places >= 0)) * (len(self._baselines) // 2)
         return by_group(self._with_baseline, places, patients, horizons, se)

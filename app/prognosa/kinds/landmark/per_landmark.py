@@ -49,8 +49,8 @@ def _fit_one(
     design = effects.columns(data.values, len(data))[1:].T
     means = design.mean(axis=0)
     rows = Rows(data, design - means, [each.name for each in predictors], now, [until])
-    centred = effects.revised(means=tuple(means.tolist()))
-    return LandmarkFit(effects=centred, hazards=estimate_hazards(settings, rows).hazards)
+    hazards = estimate_hazards(settings, rows).hazards
+    return LandmarkFit(effects=effects, means=tuple(means.tolist()), hazards=hazards)
 
 
 def fit_each_landmark(

@@ -13,13 +13,13 @@ from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import DataError, TooFewEventsError
 from prognosa.kinds.covariates import FEWEST_EVENTS, require_follow_up
 from prognosa.kinds.cox.estimation import HazardSettings, earliest_years
-from prognosa.kinds.landmark.effects import COUNT, SINCE, TimeScale
+from prognosa.kinds.landmark.effects import COUNT, SINCE
 from prognosa.kinds.landmark.model import Form
 from prognosa.kinds.risk import TIME_SLACK
 from prognosa.schema import Frozen
 
 MOST_LANDMARKS = 201
-_SUPERMODEL_ONLY = "degree", "varying", "index", "window_breaks", "time_scale"
+_SUPERMODEL_ONLY = "degree", "varying", "index", "window_breaks"
 
 HistoryCovariate = Literal["relapsed", "relapse_count", "years_since_relapse"]
 
@@ -42,7 +42,6 @@ class Settings(HazardSettings):
     most_relapses: int | None = Field(default=None, ge=1)
     after_relapse: tuple[str, ...] = ()  # covariates with another effect after a relapse
     degree: int = Field(default=2, ge=0, le=4)
-    time_scale: TimeScale = "linear"
     varying: tuple[str, ...] | None = None
     index: bool = False
     window_breaks: tuple[PositiveFloat, ...] | None = Field(default=None, max_length=10)

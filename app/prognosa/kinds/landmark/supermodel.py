@@ -11,7 +11,7 @@ from prognosa.cohort.cohort import Cohort
 from prognosa.kinds.covariates import coefficient_rows, require_events
 from prognosa.kinds.cox.estimation import as_matrix, segments_each, step_baseline
 from prognosa.kinds.cox.hazards import ProportionalHazards
-from prognosa.kinds.landmark.effects import COUNT, Effect, Effects, Predictor, history_values
+from prognosa.kinds.landmark.effects import COUNT, SINCE, Effect, Effects, Predictor, history_values
 from prognosa.kinds.landmark.model import LandmarkFit
 from prognosa.kinds.landmark.predictors import Predictors
 from prognosa.kinds.landmark.settings import Schedule, Settings
@@ -27,26 +27,26 @@ INDEX = "prognostic index"
 def _effects(
     settings: Settings, times: Schedule, predictors: tuple[Predictor, ...], breaks: Sequence[float]
 ) -> Effects:
-    degree = min(settings.degree, len(times.landmarks) - 1)
+    powers = range(min(settings.degree + 1, len(times.landmarks)))
+    # Nobody has a history at 0, so that landmark shows nothing of its effect.
+    history_powers = powers[: max(int((times.landmarks > 0).sum()), 1)]
     varying = settings.covariates if settings.varying is None else settings.varying
     effects = []
     for column, each in enumerate(predictors, 1):
-        if each.is_history:  # nobody has a history at 0, so that landmark shows nothing of it
-            most = 0 if each.after_relapse else min(degree, int((times.landmarks > 0).sum()) - 1)
-        else:
-            most = degree if each.term.input in varying else 0
-        effects += [Effect(column=column, power=power) for power in range(max(most, 0) + 1)]
-    counts = [column for column, each in enumerate(predictors, 1) if each.term.input == COUNT]
-    stepping = counts[:1]
+        own = history_powers if each.is_history else powers
+        varies = not each.after_relapse and (each.is_history or each.term.input in varying)
+        effects += [Effect(column=column, power=power) for power in (own if varies else [0])]
+    inputs = [None, *(each.term.input for each in predictors)]
+    steps = [(inputs.index(COUNT), power) for power in history_powers if COUNT in inputs]
+    steps += [(inputs.index(SINCE), 0)] if SINCE in inputs else []
     if settings.form == "shared":  # a baseline of the landmark's own absorbs these
-        effects += [Effect(column=0, power=power) for power in range(1, degree + 1)]
-        stepping += [0] if counts and len(times.landmarks) > 1 else []
-    effects += [Effect(column=c, beyond_years=years) for c in stepping for years in breaks]
+        effects += [Effect(column=0, power=power) for power in powers[1:]]
+        steps += [(0, 0)] if len(times.landmarks) > 1 else []
+    effects += [Effect(column=c, power=p, beyond_years=years) for c, p in steps for years in breaks]
     return Effects(
         predictors=predictors,
         effects=tuple(effects),
         last_landmark=float(times.landmarks[-1]) or 1,
-        time_scale=settings.time_scale,
     )
 
 
@@ -130,13 +130,14 @@ class _Fitter:
     ) -> ProportionalHazards:
         until, segments = self.times.follow_up + TIME_SLACK, segments_each(len(model.groups))
         curves = model.baselines(coefficients, influence, until, segments)
-        interpolated = self.settings.baseline == "interpolated"
+        interpolated, origins = self.settings.baseline == "interpolated", self.times.landmarks
+        ends = np.minimum(origins[-len(model.groups) :] + self.times.window, self.times.follow_up)
         return ProportionalHazards(
             coefficients=tuple(coefficients.tolist()),
             covariance=as_matrix(influence @ influence.T),
             baselines=tuple(
-                step_baseline(curve, origin, interpolated)
-                for curve, origin in zip(curves, self.times.landmarks.tolist(), strict=False)
+                step_baseline(curve, origin, end, interpolated)
+                for curve, origin, end in zip(curves, origins.tolist(), ends.tolist(), strict=False)
             ),
         )
 
@@ -144,10 +145,9 @@ class _Fitter:
         model, parameters = self._supermodel(effects), _parameters(effects, self.index)
         expand, deaths, last = parameters.expand, int(self.cohort.death.sum()), self.times.landmarks
         require_events(deaths, "deaths", len(parameters.names))
-        evaluated: list[Derivatives] = []
 
         def objective(point: Floats) -> Derivatives:
-            evaluated[:] = [at := model.derivatives(expand @ point)]
+            at = model.derivatives(expand @ point)
             return Derivatives(at.value, at.gradient @ expand, expand.T @ at.information @ expand)
 
         squares = np.mean(model.columns_at(float(last[-1]), len(self.cohort)) ** 2, axis=1)
@@ -160,8 +160,10 @@ class _Fitter:
         influence = expand @ own
         if self.index is not None and parameters.by_index is not None:
             # The index was estimated too, and the supermodel makes up for a part of its error.
-            moved = (point @ parameters.by_index) @ self.index.influence().T
-            influence += moved - expand @ inverse @ expand.T @ evaluated[0].information @ moved
+            at, direct = model.derivatives(expand @ point), point @ parameters.by_index
+            score = np.tensordot(at.gradient, parameters.by_index, 1)
+            making_up = expand @ inverse @ (score - expand.T @ at.information @ direct)
+            influence += (direct + making_up) @ self.index.influence().T
         change = _uncentring(effects, parameters, len(self.index.means) if self.index else 0)
         variances = np.sum((change @ own) ** 2, axis=1)
         rows = coefficient_rows(part, parameters.names, change @ point, variances)

@@ -9,7 +9,7 @@ from prognosa.errors import FitError
 from prognosa.stats.collinearity import dependent_columns
 from prognosa.stats.newton import Maximum, Objective, maximise
 
-_MOST_ITERATIONS = 60
+_MOST_ITERATIONS = 30
 _RUNAWAY_STEP = 0.01  # in log hazard per standard deviation; a converged one is below 1e-7
 _RUNAWAY_VARIANCE = 1e8  # relative to the variance at the start
 

@@ -24,10 +24,10 @@ class SegmentedBaseline:
 
 
 def segment_starts(events: Ints, most: int) -> Ints:
-    """Runs with about equal events, but shorter towards the end, where few remain at risk."""
+    """Runs are shortest at the start, where hazards change fast, and at the sparse end."""
     before, total = np.cumsum(events) - events, int(events.sum())
     starts = [0]
-    for share in 1 - np.linspace(1, 0, most + 1)[1:-1] ** 1.5:
+    for share in np.sin(np.linspace(0, np.pi / 2, most + 1)[1:-1]) ** 2:
         wanted = max(share * total, before[starts[-1]] + FEWEST_EVENTS)
         start = int(np.searchsorted(before, wanted))
         if start == len(events) or total - before[start] < FEWEST_EVENTS:
