@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +35,7 @@ class Service:
         with self.log_file.open() as log:
             return [json.loads(line) for line in log if f'"event":"{name}' in line and "\n" in line]
 
-    @property
+    @cached_property
     def url(self):
         with self.log_file.open() as log:
             first = log.readline()

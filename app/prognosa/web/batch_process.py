@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import mkdtemp
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 from starlette.exceptions import HTTPException
 
@@ -52,8 +52,7 @@ class BatchProcess:
         try:
             pickle.dump(job, child.stdin)
             child.stdin.flush()
-            outcome: tuple[Tally, PrognosaError | None, dict[str, Any] | None]
-            outcome = pickle.load(child.stdout)
+            result, refusal, fault = pickle.load(child.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.stop()
             log("batch process ended", "error", exit_status=child.returncode)
@@ -64,13 +63,12 @@ class BatchProcess:
             ) from None
         finally:
             deadline.cancel()
-        result, refusal, fault = outcome
         if fault:
             log("batch failed", "error", **fault)
             raise HTTPException(500, "Scoring failed, and the service has logged where.")
         if refusal:
             raise refusal
-        return result
+        return cast(Tally, result)
 
     def _send(self, folder: Path) -> None:
         if self._child is None or self._child.poll() is not None:

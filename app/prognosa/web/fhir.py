@@ -11,6 +11,7 @@ from prognosa.inputs.patients import Patients
 from prognosa.kinds.predict.model import PredictAnswer, PredictModel
 from prognosa.kinds.risk import RiskAnswer
 from prognosa.kinds.score.model import ScoreAnswer
+from prognosa.kinds.score.parameters import Group
 
 FHIR_JSON = "application/fhir+json"
 SUBJECT = "subject"
@@ -67,6 +68,16 @@ def _predict_predictions(
         yield _prediction(f"Death from breast cancer {window}", answer.death_breast_cancer[at])
 
 
+def _seen_in_cohorts(group: Group, measure: str) -> Iterator[str]:
+    for outcome in group.outcomes:
+        seen = [f"median survival {m.estimate:g} {m.unit}"] if (m := outcome.median) else []
+        seen += [
+            f"{measure} at {_years(p.years)}: {100 * p.estimate:.3g}%" for p in outcome.proportions
+        ]
+        if seen:
+            yield f"In this group ({outcome.cohort}): {'; '.join(seen)}."
+
+
 def _score_predictions(answer: ScoreAnswer) -> Iterator[Prediction]:
     """No probability: what a cohort saw in a group is not this patient's own risk."""
     for score in answer.scores:
@@ -74,7 +85,7 @@ def _score_predictions(answer: ScoreAnswer) -> Iterator[Prediction]:
         prediction: Prediction = {"outcome": {"text": score.label}}
         if score.group:
             prediction["qualitativeRisk"] = {"text": score.group.label}
-            reasons.append(score.group.meaning)
+            reasons += [score.group.meaning, *_seen_in_cohorts(score.group, score.measure)]
         yield prediction | {"rationale": " ".join(filter(None, reasons))}
 
 

@@ -71,7 +71,7 @@ class Gateway:
         self._app, self._settings = app, settings
         self._metrics: Metrics = service.state.metrics
         self._model_ids: Collection[str] = service.state.models
-        self._routes = {
+        self._routes: dict[object, str] = {
             route.endpoint if isinstance(route, Route) else route.app: route.path
             for route in service.routes
             if isinstance(route, Route | Mount)

@@ -60,12 +60,10 @@ def _table_file(media_type: str) -> Schema:
 class _Document:
     def __init__(self, models: Mapping[str, Model], settings: Settings) -> None:
         self._models, self._settings = models, settings
-        types = [ProblemDocument, ModelList, ModelDescription, Comparison]
+        types: list[type[BaseModel]] = [ProblemDocument, ModelList, ModelDescription, Comparison]
+        types += [model.answer_type for model in models.values()]
         self._references, found = models_json_schema(
-            [
-                (each, "serialization")
-                for each in (*types, *(m.answer_type for m in models.values()))
-            ],
+            [(each, "serialization") for each in types],
             ref_template="#/components/schemas/{model}",
         )
         self._schemas: Schema = found["$defs"]
@@ -97,7 +95,7 @@ class _Document:
         }
 
     def _batch(self, model: Model) -> Schema:
-        patient = _request_schema(model) | {"additionalProperties": True}
+        patient = _with_extra_fields(model)
         constants = {
             declared.name: _TEXT | {"description": "A value for all rows, in place of a column."}
             for declared in model.request_inputs
@@ -136,11 +134,12 @@ class _Document:
         }
 
     def _compare(self) -> Schema:
+        patients = [_with_extra_fields(model) for model in self._models.values()]
         ids = {"type": "array", "items": {"enum": list(self._models)}}
         request = _object(
             {
                 "models": ids | {"minItems": 1, "maxItems": MOST_COMPARED},
-                "patient": {"type": "object", "description": "The inputs of all those models."},
+                "patient": {"description": "The inputs of all those models.", "anyOf": patients},
             },
             additionalProperties=False,
         )
@@ -233,6 +232,10 @@ def _request_schema(model: Model) -> Schema:
         if "description" in field:
             field["description"] = _as_text(field["description"])
     return schema
+
+
+def _with_extra_fields(model: Model) -> Schema:
+    return _request_schema(model) | {"additionalProperties": True}
 
 
 def openapi_document(models: Mapping[str, Model], settings: Settings) -> Schema:

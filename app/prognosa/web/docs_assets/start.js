@@ -18,5 +18,6 @@ new MutationObserver(() => {
     }
   }
   document.getElementById("servers")?.setAttribute("aria-label", "Server");
+  operations.querySelector(".close-modal")?.setAttribute("aria-label", "Close");
   for (const text of operations.querySelectorAll("pre.microlight")) text.tabIndex = 0;
 }).observe(operations, { childList: true, subtree: true });
