@@ -136,3 +136,24 @@ def test_rows_without_events_or_length_are_refused():
         RiskSets.of(D["time"], DIED & False)
     with pytest.raises(DataError, match="after it starts"):
         RiskSets.of(D["time"], DIED, start=D["time"])
+
+
+def test_a_large_cohort_reaches_the_same_maximum_from_its_sample():
+    """Copies of one cohort, each in strata of its own, have its estimates."""
+    copies = 640
+    copy, row = np.divmod(np.arange(copies * len(DIED)), len(DIED))
+    one = fit_cox(RiskSets.of(D["time"], DIED, start=D["entry"]), DESIGN, offset=D["dose"])
+    sets = RiskSets.of(D["time"][row], DIED[row], start=D["entry"][row], strata=copy)
+    large = fit_cox(sets, DESIGN[row], offset=D["dose"][row])
+    assert_allclose(large.coefficients, one.coefficients, rtol=1e-9)
+    assert_same_covariance(large.covariance * copies, one.covariance)
+
+
+def test_a_level_too_rare_for_the_sample_is_still_estimated():
+    rng = np.random.default_rng(0)
+    sets = RiskSets.of(rng.exponential(size=100_000), rng.random(100_000) < 0.5)
+    rare = np.zeros((100_000, 1))
+    rare[sets.order[1::2000]] = 1
+    fit = fit_cox(sets, rare)
+    assert fit.likelihood.score() == pytest.approx(0, abs=1e-8)
+    assert abs(fit.coefficients[0]) < 3 * fit.standard_errors[0] < 1

@@ -7,10 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from prognosa.arrays import Floats, Ints
+from prognosa.errors import FitError
 from prognosa.stats.cox.identifiable import maximise_ratios
-from prognosa.stats.cox.likelihood import PartialLikelihood
+from prognosa.stats.cox.likelihood import BLOCK, PartialLikelihood
 from prognosa.stats.cox.risk_sets import RiskSets
-from prognosa.stats.newton import Derivatives
+from prognosa.stats.newton import Derivatives, maximise
+
+_SAMPLE_ROWS = 25_000
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,34 @@ class CoxFit:
 def sorted_columns(sets: RiskSets, design: Floats) -> Floats:
     """[term, sorted row], gathered along whichever axis is contiguous."""
     design = np.asarray(design, dtype=float)
-    if design.flags.f_contiguous:
-        return design.T.take(sets.order, axis=1)
-    return np.ascontiguousarray(design.take(sets.order, axis=0).T)
+    if not design.flags.c_contiguous:
+        return np.ascontiguousarray(design.T).take(sets.order, axis=1)
+    columns = np.empty(design.shape[::-1])
+    for first in range(0, len(design), BLOCK):
+        columns[:, first : first + BLOCK] = design.take(sets.order[first : first + BLOCK], axis=0).T
+    return columns
+
+
+def _approach(sets: RiskSets, columns: Floats, offset: Floats | float) -> Floats:
+    """Nearly the estimate of a large cohort, by steps that use the information of a sample."""
+    try:
+        few, rows = sets.sample(len(sets.order) // _SAMPLE_ROWS)
+        known = offset[rows] if isinstance(offset, np.ndarray) else None
+        pilot = fit_cox(few, columns[:, rows].T, offset=known)
+    except FitError:  # a rare level, say: the whole cohort may do better, or will name it
+        return np.zeros(len(columns))
+    events = int(sets.events.sum())
+    information = np.linalg.inv(pilot.covariance) * events / few.events.sum()
+
+    def objective(coefficients: Floats) -> Derivatives:
+        at = PartialLikelihood.at(sets, columns, coefficients @ columns + offset)
+        return Derivatives(at.value, at.score(), information)
+
+    with np.errstate(all="ignore"):
+        near = maximise(objective, pilot.coefficients, tolerance=3e-12 * events, most_iterations=5)
+    if not np.isfinite(near.at_point.value):
+        return np.zeros(len(columns))
+    return near.point + near.last_step * near.converged
 
 
 def fit_cox(
@@ -119,6 +147,8 @@ def fit_cox(
     def objective(coefficients: Floats) -> Derivatives:
         return PartialLikelihood.at(sets, columns, coefficients @ columns + fixed).derivatives()
 
+    if guess is None and len(columns) and len(sets.order) >= 4 * _SAMPLE_ROWS:
+        guess = _approach(sets, columns, fixed)
     maximum, covariance = maximise_ratios(
         objective,
         np.zeros(len(columns)) if guess is None else guess,

@@ -47,8 +47,9 @@ def maximise_ratios(
     require_identifiable(at_start.information, events * spread**2, names)
     if not len(start):
         return Maximum(start, at_start, start > 0, True, 0, start), at_start.information
+    tolerance = 1e-14 * events  # a step of 1e-7 in log hazard per standard deviation
     maximum = maximise(
-        objective, start, tolerance=1e-14, most_iterations=_MOST_ITERATIONS, at_start=at_start
+        objective, start, tolerance=tolerance, most_iterations=_MOST_ITERATIONS, at_start=at_start
     )
     covariance = maximum.covariance()
     runaway = np.abs(maximum.last_step) * spread > _RUNAWAY_STEP
@@ -57,7 +58,7 @@ def maximise_ratios(
         first = np.abs(np.linalg.inv(at_start.information).diagonal())
         runaway |= covariance.diagonal() > _RUNAWAY_VARIANCE * first
     # Rounding can keep the last digits of nearly collinear columns from settling.
-    if maximum.at_point.gradient @ maximum.last_step < 1e-10 and not runaway.any():
+    if maximum.at_point.gradient @ maximum.last_step < 1e4 * tolerance and not runaway.any():
         return maximum, covariance
     size = np.abs(maximum.point) * spread * (runaway if runaway.any() else 1)
     culprits = [name for name, far in zip(names, size >= size.max() / 4, strict=True) if far]

@@ -1,6 +1,7 @@
 """The partial likelihood at one value of the coefficients, and all that is derived from it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from prognosa.stats.cox.intervals import Intervals
 from prognosa.stats.cox.risk_sets import RiskSets
 from prognosa.stats.newton import Derivatives
 
+BLOCK = 4096  # rows
 _MOST_ROUNDING = 1e4  # in the log-likelihood, for each event, in units of the last digit
 
 
@@ -28,18 +30,18 @@ class Inverses:
     second_ff: Floats
 
 
-def _inverses(sets: RiskSets, at_risk: Floats, of_tied: Floats | None) -> tuple[Inverses, float]:
+def _inverses(sets: RiskSets, at_risk: Floats, of_tied: Floats) -> tuple[Inverses, float]:
     """Also the sum of the denominators' logarithms."""
     first, logs, none = sets.events / at_risk, sets.events * np.log(at_risk), np.empty(0)
     second = first / at_risk
-    if (tied := sets.tied) is None or of_tied is None:
+    if (tied := sets.tied) is None:
         return Inverses(first, none, second, none, none), float(logs.sum())
     f = tied.removed
-    inverse = 1 / (at_risk[tied.slot] - f * np.repeat(of_tied, sets.events[tied.slots]))
+    inverse = 1 / (at_risk[tied.slot] - f * np.repeat(of_tied, tied.counts))
     with_f = f * inverse
-    terms = (inverse, with_f, inverse**2, with_f * inverse, with_f**2, -np.log(inverse))
-    sums = np.add.reduceat(np.array(terms), tied.first, axis=1)
-    first[tied.slots], second[tied.slots], logs[tied.slots] = sums[0], sums[2], sums[5]
+    terms = (inverse, with_f, inverse**2, with_f * inverse, with_f**2, np.log(inverse))
+    sums = [np.add.reduceat(term, tied.first) for term in terms]
+    first[tied.slots], second[tied.slots], logs[tied.slots] = sums[0], sums[2], -sums[5]
     return Inverses(first, sums[1], second, sums[3], sums[4]), float(logs.sum())
 
 
@@ -51,6 +53,25 @@ def _loses_digits(sets: RiskSets, weight: Floats, at_risk: Floats) -> bool:
     return bool(rounding > _MOST_ROUNDING * sets.events.sum())
 
 
+def _sums(sets: RiskSets, values: Floats, intervals: Intervals | None) -> tuple[Floats, Floats]:
+    """From [value, row]: the sums over each risk set, and over each group of tied events."""
+    if intervals is None:
+        return sets.sums(values)
+    if sets.tied is None:
+        return intervals.by_slot(values), values[:, :0]
+    of_tied = np.add.reduceat(values[:, sets.tied.row], sets.tied.first, axis=1)
+    return intervals.by_slot(values), of_tied
+
+
+def _weighted_squares(values: Floats, weights: Floats) -> Floats:
+    """values diag(weights) values', in blocks that stay in cache."""
+    squares = np.zeros((len(values), len(values)))
+    for first in range(0, len(weights), BLOCK):
+        block = values[:, first : first + BLOCK]
+        squares += (block * weights[first : first + BLOCK]) @ block.T
+    return squares
+
+
 @dataclass(frozen=True)
 class PartialLikelihood:
     """Arrays are [term, sorted row] or [term, slot]."""
@@ -58,27 +79,40 @@ class PartialLikelihood:
     sets: RiskSets
     columns: Floats
     weight: Floats  # exp(linear predictor)
-    at_risk: Floats  # sums of weight x columns
-    of_tied: Floats
     inverses: Inverses
     value: float
     intervals: Intervals | None  # where differences of running sums are not exact enough
 
     @classmethod
     def at(cls, sets: RiskSets, columns: Floats, predictor: Floats) -> Self:
-        weighted = np.empty((len(columns) + 1, len(predictor)))
-        weight = np.exp(predictor, out=weighted[0])
-        np.multiply(columns, weight, out=weighted[1:])
-        (at_risk, tied), intervals = sets.sums(weighted), None
+        weight, intervals = np.exp(predictor), None
+        at_risk, of_tied = sets.sums(weight[None])
         if sets.end_slot is not None and _loses_digits(sets, weight, at_risk[0]):
             intervals = Intervals(sets.first_slot, sets.end_slot, len(sets.time))
-            at_risk = intervals.by_slot(weighted)
-            if sets.tied is not None:
-                tied = np.add.reduceat(weighted[:, sets.tied.row], sets.tied.first, axis=1)
-        inverses, logs = _inverses(sets, at_risk[0], None if tied is None else tied[0])
-        value = float(predictor @ sets.event) - logs
-        of_tied = columns[:, :0] if tied is None else tied[1:]
-        return cls(sets, columns, weight.copy(), at_risk[1:], of_tied, inverses, value, intervals)
+            at_risk, of_tied = _sums(sets, weight[None], intervals)
+        inverses, logs = _inverses(sets, at_risk[0], of_tied[0])
+        value = float(predictor @ sets.observed) - logs
+        return cls(sets, columns, weight, inverses, value, intervals)
+
+    @cached_property
+    def _column_sums(self) -> tuple[Floats, Floats]:
+        """Of weight x columns. Long columns go one at a time, which spares memory and time."""
+        sets, columns = self.sets, self.columns
+        if len(self.weight) < 8 * BLOCK or not len(columns):
+            return _sums(sets, columns * self.weight, self.intervals)
+        at_risk = np.empty((len(columns), len(sets.time)))
+        of_tied = np.empty((len(columns), len(self.inverses.first_f)))
+        for term, column in enumerate(columns[:, None]):
+            at_risk[term], of_tied[term] = _sums(sets, column * self.weight, self.intervals)
+        return at_risk, of_tied
+
+    @property
+    def at_risk(self) -> Floats:
+        return self._column_sums[0]
+
+    @property
+    def of_tied(self) -> Floats:
+        return self._column_sums[1]
 
     def _exposure(self, whole: Floats, spared: Floats) -> Floats:
         """Each row's sum of `whole` while at risk, less `spared` if it is a tied event."""
@@ -88,7 +122,7 @@ class PartialLikelihood:
             sums = self.intervals.by_row(np.atleast_2d(whole))
             sums = sums[0] if whole.ndim == 1 else sums
         if (tied := self.sets.tied) is not None:
-            sums[..., tied.row] -= np.repeat(spared, self.sets.events[tied.slots], axis=-1)
+            sums[..., tied.row] -= np.repeat(spared, tied.counts, axis=-1)
         return sums
 
     def _of_tied(self, by_slot: Floats) -> Floats:
@@ -104,7 +138,9 @@ class PartialLikelihood:
     def _squared_means(self, scale: Floats | None) -> Floats:
         """The sum over events of the outer product of the risk set's mean."""
         inverses, sums = self.inverses, self.at_risk
-        squares = (sums * (inverses.second if scale is None else inverses.second * scale)) @ sums.T
+        squares = _weighted_squares(
+            sums, inverses.second if scale is None else inverses.second * scale
+        )
         if self.sets.tied is not None:
             scaled = self.of_tied if scale is None else self.of_tied * self._of_tied(scale)
             half = self.of_tied * (inverses.second_ff / 2) - self._of_tied(sums) * inverses.second_f
@@ -112,12 +148,16 @@ class PartialLikelihood:
             squares += correction + correction.T
         return squares
 
+    def score(self) -> Floats:
+        """Far cheaper than `derivatives`: it needs no column's sums over risk sets."""
+        return self.columns @ (self.sets.observed - self.expected())
+
     def derivatives(self, scale: Floats | None = None) -> Derivatives:
         """The score and information, with each slot counted `scale` times."""
-        expected, observed = self.expected(scale), self.sets.event
+        expected, observed = self.expected(scale), self.sets.observed
         if scale is not None:
             observed = observed * scale.take(self.sets.first_slot, mode="clip")
-        information = (self.columns * expected) @ self.columns.T - self._squared_means(scale)
+        information = _weighted_squares(self.columns, expected) - self._squared_means(scale)
         return Derivatives(self.value, self.columns @ (observed - expected), information)
 
     def _mean_times(self, whole: Floats, spared: Floats) -> Floats:

@@ -52,10 +52,14 @@ class TiedEvents:
     """The slots whose events Efron's rule removes from the risk set by degrees."""
 
     slots: Ints
+    counts: Ints
     first: Ints  # where each slot's entries begin in the arrays below
-    slot: Ints  # for each tied event
-    row: Ints
+    row: Ints  # for each tied event
     removed: Floats  # 0, 1/d, ..., (d - 1)/d
+
+    @cached_property
+    def slot(self) -> Ints:
+        return np.repeat(self.slots, self.counts)
 
 
 @dataclass(frozen=True)
@@ -108,10 +112,24 @@ class RiskSets:
         if self.ties == "breslow" or not len(slots):
             return None
         counts = self.events[slots]
-        first, slot = np.cumsum(counts) - counts, np.repeat(slots, counts)
-        rank = np.arange(len(slot)) - np.repeat(first, counts)
-        row = self.rows_through[slot] - 1 - rank
-        return TiedEvents(slots, first, slot, row, rank / self.events[slot])
+        first = np.cumsum(counts) - counts
+        rank = np.arange(counts.sum()) - np.repeat(first, counts)
+        row = np.repeat(self.rows_through[slots] - counts, counts) + rank
+        return TiedEvents(slots, counts, first, row, rank / np.repeat(counts, counts))
+
+    @cached_property
+    def observed(self) -> Floats:
+        return self.event.astype(float)
+
+    def sample(self, step: int) -> tuple["RiskSets", Ints]:
+        """The risk sets of every `step`th sorted row that is in any, and those rows."""
+        rows = np.arange(0, len(self.order), step)
+        end = np.full(len(rows), len(self.time)) if self.end_slot is None else self.end_slot[rows]
+        counted = self.first_slot[rows] < end
+        rows = rows[counted]
+        # With slots for times, strata become spans that do not overlap.
+        stop, start = -1.0 * self.first_slot[rows], -1.0 * end[counted]
+        return RiskSets.of(stop, self.event[rows], start=start, ties=self.ties), rows
 
     @cached_property
     def _leaving(self) -> tuple[Ints | None, Ints]:
@@ -121,13 +139,13 @@ class RiskSets:
         left = np.cumsum(np.bincount(self.end_slot, minlength=len(self.time)))[: len(self.time)]
         return None if in_order else np.argsort(self.end_slot), left
 
-    def sums(self, values: Floats) -> tuple[Floats, Floats | None]:
+    def sums(self, values: Floats) -> tuple[Floats, Floats]:
         """From [..., sorted row]: sums over each risk set, and over each group of tied events."""
         running = _sums_before(values)
-        at_risk, of_tied = running.take(self.rows_through, axis=-1), None
+        at_risk, of_tied = running.take(self.rows_through, axis=-1), values[..., :0]
         if self.tied is not None:
             slots = self.tied.slots
-            before = self.rows_through[slots] - self.events[slots]
+            before = self.rows_through[slots] - self.tied.counts
             of_tied = at_risk.take(slots, axis=-1) - running.take(before, axis=-1)
         if self.end_slot is not None:
             order, left = self._leaving
