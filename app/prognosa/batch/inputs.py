@@ -57,11 +57,14 @@ def read_constants(model: Model, constants: Mapping[str, object]) -> Reading:
     """The values that are set for all rows, as one patient."""
     inputs = {fold(declared.name): declared for declared in model.request_inputs}
     inputs |= {declared.name: declared for declared in model.request_inputs}
-    reading = Reading()
+    reading, seen = Reading(), set()
     for name, value in constants.items():
         if (declared := inputs.get(name) or inputs.get(fold(name))) is None:
             known = ", ".join(declared.name for declared in model.request_inputs)
             raise DataError(f"Cannot set {name[:100]}: the inputs of {model.id} are {known}.")
+        if declared.name in seen:
+            raise DataError(f"{declared.name} is set more than once.")
+        seen.add(declared.name)
         reading.add(declared, pl.Series([as_cell(value)]), cells.Style())
     if faults := [fault for fault, rows in reading.faults.items() if rows[0]]:
         raise DataError(f"A value set for all rows is wrong: {'; '.join(faults)}.")

@@ -67,7 +67,7 @@ def _inert_column(column: pl.Series) -> pl.Series:
         return column
     text = as_text(column)
     if not (starts := text.str.contains(FORMULA)).any():
-        return text
+        return text.alias(column.name)
     return ("'" + text).zip_with(starts & ~text.str.contains(NO_FORMULA), text).alias(column.name)
 
 

@@ -46,7 +46,7 @@ def _score(model: Model, requests: Sequence[object]) -> list[dict[str, Any]]:
     readable = np.array([not found for found in problems])
     results = Results.of(model, _together(model, checked), readable)
     for problem, rows in results.refusals.items():
-        for row in np.flatnonzero(rows):
+        for row in np.flatnonzero(rows).tolist():
             problems[row].append(problem)
     answers = results.figures.to_dicts()
     for answer, found in zip(answers, problems, strict=True):

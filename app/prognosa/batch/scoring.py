@@ -3,8 +3,9 @@
 import logging
 import os
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ class Scoring:
         self._cautions: Counter[Caution] = Counter()
         self._notes: Counter[str] = Counter()
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
+    def chunks(self) -> Generator[pl.DataFrame, None, None]:
         """The table's own columns, then the model's, `cautions` and `error`."""
         style = self.table.style
         # NumPy and Polars release the interpreter's lock, so threads score while this one writes.
@@ -163,8 +164,8 @@ class Scoring:
             self.renamed.get(column, name)
             for column, name in zip(self.table.columns, self.table.header, strict=True)
         ]
-        with replacing(path) as scratch:
-            writer(self.chunks(), scratch, Layout((*own, *self.appended), self.table, self.model))
+        with replacing(path) as scratch, closing(self.chunks()) as chunks:
+            writer(chunks, scratch, Layout((*own, *self.appended), self.table, self.model))
         return self.summary
 
 

@@ -35,22 +35,36 @@ class Style:
 
     options: ReadingOptions = field(default_factory=ReadingOptions)
     semicolons: bool = False
-    shows_decimal_commas: bool = False
-    shows_decimal_points: bool = False
+    comma_columns: int = 0  # that hold a number such as 1,5, whose mark can only be decimal
+    point_columns: int = 0
 
     @classmethod
     def of(cls, rows: pl.DataFrame, options: ReadingOptions, separator: str | None) -> Self:
-        columns = [column for column in rows.head(1000) if column.dtype == pl.String]
-        text = pl.concat([pl.Series(dtype=pl.String), *columns]).str.strip_chars()
-        plain = text.filter(~text.str.contains(_EITHER_WAY))
-        commas, points = (plain.str.contains(rf"^[+-]?\d*[{mark}]\d+$").any() for mark in ",.")
+        cell = pl.col("value").str.strip_chars()
+        head = rows.head(1000).select(pl.col(pl.String))
+        text = pl.DataFrame(
+            {
+                "column": np.repeat(range(head.width), head.height),
+                "value": pl.concat([pl.Series(dtype=pl.String), *head]),
+            }
+        )
+        plain = text.filter(~cell.str.contains(_EITHER_WAY))
+        commas, points = (
+            plain.filter(cell.str.contains(rf"^[+-]?\d*[{mark}]\d+$"))["column"].n_unique()
+            for mark in ",."
+        )
         return cls(options, separator == ";", commas, points)
 
     @property
     def prefers_decimal_comma(self) -> bool:
         if self.options.decimal:
             return self.options.decimal == "comma"
-        return (self.shows_decimal_commas or self.semicolons) and not self.shows_decimal_points
+        return (self.comma_columns > 0 or self.semicolons) and not self.point_columns
+
+    @property
+    def doubts_points(self) -> bool:
+        """Whether 1.234 might be over a thousand."""
+        return self.prefers_decimal_comma or (self.comma_columns > 0 and not self.options.decimal)
 
 
 @dataclass(frozen=True)
@@ -63,7 +77,7 @@ class Cells:
 
     @property
     def usable(self) -> Bools:
-        return np.logical_not(np.logical_or.reduce([self.missing, *self.faults.values()]))
+        return ~np.array([self.missing, *self.faults.values()], dtype=np.bool_).any(axis=0)
 
     @property
     def is_readable(self) -> bool:
@@ -76,14 +90,15 @@ class Cells:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Any column as it would be written in a CSV file."""
+    column = column.alias("")  # Polars would take a name such as ^a$ for a pattern
     if isinstance(column.dtype, pl.List | pl.Array):
         items = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
-        if not column.dtype.inner.is_nested():  # type: ignore[call-arg]
+        if not column.dtype.inner.is_nested():
             times = items.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("NA"))
             return times.list.join(";").replace("", "none")
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
         values = [None if value is None else str(value) for value in column.to_list()]
-        return pl.Series(column.name, values, dtype=pl.String)
+        return pl.Series(values, dtype=pl.String)
     return column.cast(pl.String)
 
 
@@ -112,23 +127,21 @@ def numbers(column: pl.Series, style: Style, unit: str = "") -> Cells:
         return Cells(values, np.isnan(values), {"is not a number": np.isinf(values)})
     text = as_text(column)
     values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    decimal = style.options.decimal
-    points_in_doubt = decimal == "comma" or (
-        decimal is None and (style.semicolons or style.shows_decimal_commas)
-    )
     odd = ~np.isfinite(values)
-    if points_in_doubt or (odd.any() and text.filter(odd).str.contains(",", literal=True).any()):
+    if style.doubts_points or (
+        odd.any() and text.filter(odd).str.contains(",", literal=True).any()
+    ):
         cells, places = distinct(text)
-        return _typed_numbers(cells, decimal, points_in_doubt, unit).take(places)
+        return _typed_numbers(cells, style, unit).take(places)
     missing, stray = np.zeros_like(odd), np.zeros_like(odd)
     if odd.any():
         cells, places = distinct(text.filter(odd))
-        rest = _typed_numbers(cells, decimal, False, unit).take(places)
+        rest = _typed_numbers(cells, style, unit).take(places)
         values[odd], missing[odd], stray[odd] = rest.values, rest.missing, ~rest.usable
     return Cells(values, missing, {"is not a number": stray & ~missing})
 
 
-def _typed_numbers(text: pl.Series, decimal: str | None, points_in_doubt: bool, unit: str) -> Cells:
+def _typed_numbers(text: pl.Series, style: Style, unit: str) -> Cells:
     """Numbers with decimal commas, grouped digits, a typographic minus or a unit."""
     missing = text.str.to_lowercase().is_in(_NO_VALUE).to_numpy()
     text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
@@ -136,16 +149,17 @@ def _typed_numbers(text: pl.Series, decimal: str | None, points_in_doubt: bool, 
         text = text.str.replace(rf"(?i)\s*{pl.escape_regex(unit)}$", "")
     by_point, by_comma = _with_mark(text, ".", ","), _with_mark(text, ",", ".")
     doubtful = np.zeros(len(text), dtype=bool)
-    if decimal:
+    if decimal := style.options.decimal:
         values = by_point if decimal == "point" else by_comma
     else:
         only_point = (np.isfinite(by_point) & np.isnan(by_comma)).any()
         only_comma = (np.isfinite(by_comma) & np.isnan(by_point)).any()
         both = text.str.contains(_EITHER_WAY).to_numpy()
         comma = text.str.contains(",", literal=True).to_numpy()
-        # The column's other cells may show that a mark is decimal, never that it groups digits.
-        comma_is_decimal = only_comma and not only_point
-        point_is_decimal = not only_comma and (only_point or not points_in_doubt)
+        # Other cells may show that a mark is decimal, never that it groups digits.
+        elsewhere = style.comma_columns > 0 and not style.point_columns
+        comma_is_decimal = (only_comma or elsewhere) and not only_point
+        point_is_decimal = not only_comma and (only_point or not style.doubts_points)
         doubtful = both & np.where(comma, not comma_is_decimal, not point_is_decimal)
         values = np.where(np.isnan(by_point) | (both & comma), by_comma, by_point)
     stray = ~np.isfinite(values) & ~missing
@@ -258,5 +272,7 @@ def histories(column: pl.Series, style: Style) -> tuple[History, Cells]:
 
 
 def _commas_are_decimal(histories: pl.Series, style: Style) -> bool:
-    shown = style.semicolons or histories.str.contains(r",.*;|;.*,").any()
+    shown = (
+        style.semicolons or style.comma_columns > 1 or histories.str.contains(r",.*;|;.*,").any()
+    )
     return shown and not histories.str.contains(r"\d\.\d").any()

@@ -131,6 +131,8 @@ def _number_patients(rows: Rows, roles: Mapping[str, Source]) -> Ints:
     whole = ids.cast(pl.Int64, strict=False)
     absent = np.zeros(size, dtype=bool)
     if whole.has_nulls():
+        ids = ids.str.replace(r"^(\d+)[.,]0$", "$1")  # as a spreadsheet may write 7
+        whole = ids.cast(pl.Int64, strict=False)
         absent = cells.is_missing(ids).to_numpy()
     # Numbers sort faster than text, but 7 and 007 may be different patients.
     is_numbered = whole.null_count() == absent.sum() and (
@@ -159,7 +161,7 @@ class _Exclusions:
 
     @property
     def remaining(self) -> Bools:
-        return ~self._gone[self._patient]
+        return ~self._gone.take(self._patient)
 
     def add(self, reason: str, rows: Bools) -> None:
         if rows.any() and (new := rows & self.remaining).any():
@@ -260,4 +262,5 @@ def _order(
     else:
         keys = [patient]
     frame = pl.DataFrame({str(place): key[kept] for place, key in enumerate(keys)})
-    return kept[frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()]
+    order: Ints = frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()
+    return kept[order]

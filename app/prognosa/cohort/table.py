@@ -106,7 +106,7 @@ class Table:
         for block in self.read():
             rows += block.height
             filled += int(_is_filled(block).sum()) if self.header_row else block.height
-            size += block.height * len(self.header) + int(block.estimated_size())
+            size += block.height * len(self.header) + sum(map(_written_size, block))
             if filled > most_rows or rows - filled > _MOST_EMPTY_ROWS:
                 limit = f"{most_rows:,} rows"
             elif size > MOST_UPLOADED_BYTES:
@@ -136,6 +136,14 @@ def _is_filled(block: pl.DataFrame, first_column: int = 0) -> pl.Series:
             if filled.all():
                 break
     return filled
+
+
+def _written_size(column: pl.Series) -> int:
+    """Repeated text is stored once, and takes its room only when it is written out."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        lengths = column.str.len_bytes() if column.dtype == pl.String else column.cat.len_bytes()
+        return int(lengths.cast(pl.Int64).sum())
+    return int(column.estimated_size())
 
 
 def open_table(

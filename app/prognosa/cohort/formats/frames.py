@@ -17,6 +17,8 @@ def _column(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     values = column.astype(object).where(column.notna(), None).tolist()
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biuf" or column.dtype.name in ("str", "string"):
         return pl.Series(values)
-    return pl.Series([None if value is None else as_cell(value) for value in values], dtype=str)
+    return pl.Series(
+        [None if value is None else as_cell(value) for value in values], dtype=pl.String
+    )

@@ -15,7 +15,9 @@ from prognosa.cohort.options import ReadingOptions
 from prognosa.errors import DataError
 
 MOST_UNPACKED_BYTES = 400_000_000
-MOST_CELLS = 10_000_000  # in the rectangle from A1 to the last filled row and column
+MOST_CELLS = 10_000_000  # in all sheets, each from A1 to its last filled row and column
+_NEARLY = 0.75  # a sheet with this share of the best one's expected columns is its rival
+_WIDEST_NOTES = 2  # columns
 _FILLED_CELL = r"""\sr\s*=\s*["'][A-Za-z]+\d+["'](?:[^<>]*[^/<>])?>"""
 _DAMAGE = (
     fastexcel.FastExcelError,
@@ -50,17 +52,19 @@ def _check_size(content: bytes, name: str) -> None:
                 f"{name} unpacks to more than the limit of {MOST_UNPACKED_BYTES // 10**6} MB. "
                 "Save the sheet as CSV."
             )
+        spanned = 0  # by the sheets before this one
         for member in archive.infolist():
             rows = columns = 0
             with archive.open(member) as part:
                 for last_row, last_column in _extents(part):
                     rows, columns = max(rows, last_row), max(columns, last_column)
                     check_width(columns, name)
-                    if rows * columns > MOST_CELLS:
+                    if spanned + rows * columns > MOST_CELLS:
                         raise DataError(
-                            f"A sheet of {name} spans more than the limit of {MOST_CELLS:,} "
+                            f"The sheets of {name} span more than the limit of {MOST_CELLS:,} "
                             "cells. Clear any stray cell far from the table, or save it as CSV."
                         )
+            spanned += rows * columns
 
 
 def _extents(part: IO[bytes]) -> Iterator[tuple[int, int]]:
@@ -87,33 +91,31 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fa
 def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, expected: Collection[str], options: ReadingOptions
 ) -> tuple[str, Header, pl.DataFrame]:
-    """The named sheet, or the one visible sheet with the most expected columns."""
+    """The named sheet, or the one visible sheet that can hold the table."""
     asked = options.sheet
-    best: list[tuple[str, Header, pl.DataFrame]] = []
+    found = []
     for sheet in book.sheet_names:
         if asked is not None and fold(sheet) != fold(asked):
             continue
         loaded = _load(book, sheet, "string")
-        if not loaded.width or (asked is None and loaded.visible != "visible"):
-            continue
-        text = pl.DataFrame(loaded)
-        rows = text.head(options.header_row or ROWS_SEARCHED).fill_null("").rows()
-        header = find_header(rows, expected, options.header_row)
-        if not best or header.matches > best[0][1].matches:
-            best = [(sheet, header, text)]
-        elif header.matches == best[0][1].matches:
-            best.append((sheet, header, pl.DataFrame()))
-    if len(best) > 1:
-        raise DataError(
-            f"More than one sheet of {name} could hold the table "
-            f"({', '.join(sheet for sheet, _, _ in best)}). Name one with the setting sheet."
-        )
-    if not best:
+        if loaded.width and (asked is not None or loaded.visible == "visible"):
+            text = pl.DataFrame(loaded)
+            rows = text.head(options.header_row or ROWS_SEARCHED).fill_null("").rows()
+            found.append((sheet, find_header(rows, expected, options.header_row), text))
+    if not found:
         raise DataError(
             f"{name} has no sheet {f'named {asked} ' if asked else ''}with anything in it. "
             f"Its sheets are: {', '.join(book.sheet_names)}."
         )
-    return best[0]
+    enough = _NEARLY * max(header.matches for _, header, _ in found)
+    rivals = [it for it in found if it[1].matches >= enough]
+    rivals = [it for it in rivals if len(it[1].names) > _WIDEST_NOTES] or rivals
+    if len(rivals) > 1:
+        raise DataError(
+            f"More than one sheet of {name} could hold the table "
+            f"({', '.join(sheet for sheet, _, _ in rivals)}). Name one with the setting sheet."
+        )
+    return rivals[0]
 
 
 def _with_exact_numbers(

@@ -1,0 +1,51 @@
+import tomllib
+
+import pytest
+from typer.testing import CliRunner
+
+from prognosa.cli import app
+from prognosa.kinds.fitting import prepare
+from tests.support import shared
+
+
+def init(*arguments):
+    return CliRunner().invoke(app, ["init", *map(str, arguments)])
+
+
+@pytest.mark.parametrize("name", ["rotterdam.csv", "readmission.csv", "gbcs.csv", "metabric.tsv"])
+def test_a_starter_finds_the_follow_up_that_the_cohorts_own_recipe_names(name, tmp_path):
+    data, starter = shared(f"data/{name}"), tmp_path / "starter.toml"
+    assert init(data, "-o", starter).exit_code == 0
+    own = tomllib.loads(shared(f"recipes/{data.stem}.toml").read_text())["cohort"]
+    found = tomllib.loads(starter.read_text())["cohort"]
+    for key in ("time_unit", "id", "start", "time", "death", "relapse_time", "relapse"):
+        assert found.get(key) == own.get(key)
+    assert prepare(starter).cohort.inputs
+
+
+def test_a_starter_from_a_spreadsheet_with_dates_holds_no_names(tmp_path, monkeypatch):
+    rows = [
+        f"{row};Person {row};{13 + row}.1.2010;1.2.2015;{'Dead' if row % 2 else 'Alive'};5{row},5"
+        for row in range(12)
+    ]
+    header = 'Patient ID;Name;Date of diagnosis;Last follow-up;"Vital ""status""";Age (years)'
+    (tmp_path / "Ward 3.csv").write_text("\n".join(["Export", header, *rows]))
+    monkeypatch.chdir(tmp_path)
+    assert init("Ward 3.csv", "--decimal", "comma").exit_code == 0
+    recipe = tmp_path / "Ward 3.toml"
+    assert "Person" not in recipe.read_text()
+    assert 'decimal = "comma"' in recipe.read_text()
+    cohort = prepare(recipe).cohort
+    assert (len(cohort), cohort.death.sum(), cohort.values["age_years"][1]) == (12, 6, 51.5)
+    assert cohort.time[0] * 365.25 == pytest.approx(1845)
+
+
+def test_what_cannot_be_told_is_left_to_fill_in_and_edits_are_kept(tmp_path):
+    data, recipe = tmp_path / "c.csv", tmp_path / "c.toml"
+    data.write_text("a,b\n1.5,2\n2.5,7\n")
+    init(data, "-o", recipe)
+    cohort = tomllib.loads(recipe.read_text())["cohort"]
+    assert cohort["time"] == cohort["death"] == cohort["time_unit"] == "FILL IN"
+    recipe.write_text("# mine")
+    assert "may hold your edits" in init(data, "-o", recipe).stderr
+    assert recipe.read_text() == "# mine"
