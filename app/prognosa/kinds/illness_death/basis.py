@@ -50,9 +50,9 @@ class TimeBasis:
         rows[:, 0] = -rows @ (-1.0) ** exponents
         return rows
 
-    def powers(self, years: Floats) -> Floats:
+    def powers(self, years: Floats, out: Floats | None = None) -> Floats:
         """The powers of x, along a new first axis."""
-        powers = np.empty((self.size + 2, *years.shape))
+        powers = np.empty((self.size + 2, *years.shape)) if out is None else out
         powers[0] = 1
         np.subtract(np.sqrt(years * (4 / self.end)), 1, out=powers[1])
         known = 2

@@ -101,33 +101,22 @@ class Paths:
         estimates = np.array(after.estimates[len(after.estimates) - shapes * terms :])
         self._timing_effects = estimates.reshape(shapes, terms)
 
-    def _after_relapse(self, weights: Floats, relapse: Floats, powers: Floats) -> _AfterRelapse:
-        """`powers` are those of the time since `relapse`, or the difference of two such."""
+    def _after_relapse(
+        self, weights: Floats, relapse: Floats, powers: Floats, spare: Floats
+    ) -> _AfterRelapse:
+        """`powers` are those of the time since `relapse`. They and `spare` are overwritten."""
         terms = design_matrix(self._timing, {TIME_TO_RELAPSE: relapse.ravel()}, relapse.size).T
         terms -= self._timing_means
-        log_ratios = self._shapes.T @ np.dot(self._timing_effects, terms)
-        by_weight = self._basis.integrals @ powers.reshape(len(powers), -1)
-        by_weight = by_weight.reshape(-1, *powers.shape[1:])
-        by_weight *= np.exp(log_ratios, out=log_ratios).reshape(-1, *relapse.shape)
+        size, flat = self._basis.size, powers.reshape(len(powers), -1)
+        by_weight = spare[:size]
+        np.matmul(self._basis.integrals, flat, out=by_weight.reshape(size, -1))
+        ratios = np.matmul(self._shapes.T, np.dot(self._timing_effects, terms), out=flat[:size])
+        by_weight *= np.exp(ratios, out=ratios).reshape(by_weight.shape)
         return _AfterRelapse(
             by_weight.transpose(1, 2, 0, 3),
             _at_nodes(weights[:, None] * self._shapes, by_weight),
             terms.reshape(len(terms), *relapse.shape).transpose(1, 2, 0, 3),
         )
-
-    def relapsed(
-        self, hazards: Hazards, relapse: Floats, now: Floats, horizons: Floats, slopes: bool
-    ) -> PathHazard:
-        """H12(now + horizon - relapse) - H12(now - relapse)."""
-        since = np.maximum(now - relapse, 0)[:, None]
-        powers = self._basis.powers(np.concatenate([since, since + horizons], axis=1))
-        rise = powers[:, :, 1:, None] - powers[:, :, :1, None]
-        dying = self._after_relapse(hazards.after, relapse[:, None, None], rise)
-        if not slopes:
-            return PathHazard(dying.value[..., 0], None)
-        unused = np.zeros((*horizons.shape, 2 * len(powers)))
-        parts = [unused, *dying.gradient(np.ones(rise.shape[1:]))]
-        return PathHazard(dying.value[..., 0], np.concatenate(parts, axis=2))
 
     def relapse_free(
         self,
@@ -140,10 +129,13 @@ class Paths:
         """She stays free of relapse, or relapses at one of the nodes and survives from there."""
         clocks = horizons[..., None] * rule.before_and_after
         clocks[0] += now[:, None, None]
-        powers = self._basis.powers(clocks)
-        before = _at_nodes(hazards.before, powers[:, 0])
+        # One allocation. Several would be handed back to the system, and paged in for each block.
+        room = np.empty((3, self._basis.size + 2, *clocks.shape[1:]))
+        self._basis.powers(clocks, out=room[:2].swapaxes(0, 1))
+        from_origin, from_relapse, spare = room
+        before = _at_nodes(hazards.before, from_origin)
         leaving, relapsing = before[:, :, _LEAVING], before[:, :, _RELAPSING]
-        dying = self._after_relapse(hazards.after, clocks[0], powers[:, 1])
+        dying = self._after_relapse(hazards.after, clocks[0], from_relapse, spare)
 
         # Chances are relative to the likeliest path's, so that they cannot all underflow.
         exponent = leaving + dying.value
@@ -162,7 +154,7 @@ class Paths:
         pulls[:, :, _LEAVING, _START] = -alive
         np.negative(per_relapse, out=pulls[:, :, _RELAPSING])
         parts = [
-            (pulls @ powers[:, 0].transpose(1, 2, 3, 0)).reshape(*value.shape, -1),
+            (pulls @ from_origin.transpose(1, 2, 3, 0)).reshape(*value.shape, -1),
             *dying.gradient(chance),
         ]
         return PathHazard(value, np.concatenate(parts, axis=2) / alive[..., None], before)
