@@ -1,6 +1,7 @@
 """The OpenAPI document's route, and Swagger UI from this service's own files."""
 
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -10,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 
 from prognosa.web.openapi import openapi_document
 
-_ASSETS = Path(__file__).with_name("docs_assets")
+_ASSETS = Path(str(files("prognosa.static")), "api_docs")
 
 
 def add_docs(app: FastAPI) -> None:
