@@ -124,6 +124,7 @@ def test_answers_are_coherent_over_the_whole_range(data):
         ({"age": 91}, "age"),
         ({"age": "55"}, "age"),
         ({"grade": 2.5}, "grade"),
+        ({"nodes": 1e-42}, "nodes"),
         ({"nodes": True}, "nodes"),
         ({"at_years": 12, "horizon_years": 8}, "horizon_years"),
         ({"horizon_years": 0}, "horizon_years"),

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from prognosa.arrays import Bools, Column
 from prognosa.bundle.card import Card
-from prognosa.bundle.terms import Condition, OneOf, Values, all_hold
+from prognosa.bundle.terms import Condition, OneOf, Values, all_hold, scalars
 from prognosa.errors import InputError, Problem
 from prognosa.inputs.declared import Covariate, Input
 from prognosa.inputs.patients import Patients
@@ -131,11 +131,8 @@ class Model(Frozen):
         return patient
 
     def answer(self, patient: Patients) -> Answer:
-        cautions = [
-            caution.text
-            for caution, rows in self.cautions_for(patient)
-            if (rows if isinstance(rows, bool) else rows[0])
-        ]
+        values = scalars(self.caution_values(patient))
+        cautions = [each.text for each in self.all_cautions if all_hold(each.when, values)]
         return self.answer_type(
             model=self.id, model_hash=self.hash, cautions=cautions, **self.answer_fields(patient)
         )

@@ -22,11 +22,8 @@ class _Numeric(Frozen):
     scale: float = Field(default=1, gt=0)
 
     def _x(self, values: Values) -> Floats:
-        x: Floats = np.asarray(values[self.input], dtype=float)
-        if self.cap is not None:
-            x = np.minimum(x, self.cap)
-        if self.shift:
-            x = x + self.shift
+        given = values[self.input] if self.cap is None else np.minimum(values[self.input], self.cap)
+        x: Floats = np.float64(self.shift) + given
         return x if self.scale == 1 else x / self.scale
 
     @property
@@ -141,8 +138,16 @@ Term = Annotated[Power | Saturating | Spline | Band | OneOf, Field(discriminator
 Condition = Annotated[Band | OneOf, Field(discriminator="type")]
 
 
+def scalars(values: Values) -> Values:
+    """One patient's values. Terms work on these several times faster than on arrays of one."""
+    return {name: column[0] for name, column in values.items()}
+
+
 def design_matrix(terms: Sequence[Term], values: Values, size: int) -> Floats:
     """A row per patient and a column per term."""
+    if size == 1:
+        values = scalars(values)
+        return np.array([[term.evaluate(values) for term in terms]], dtype=float)
     columns = np.empty((len(terms), size))
     for row, term in enumerate(terms):
         columns[row] = term.evaluate(values)

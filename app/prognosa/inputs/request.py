@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from prognosa.errors import InputError, Problem
@@ -27,6 +35,13 @@ def _not_boolean(value: object) -> object:
     return None if isinstance(value, bool) else value
 
 
+def _whole(value: float) -> float:
+    """Pydantic's `multiple_of` has a tolerance, which would let 1e-42 nodes through."""
+    if not value.is_integer():
+        raise ValueError("not a whole number")
+    return value
+
+
 def _annotation(declared: Input) -> Any:
     unit = getattr(declared, "unit", "")
     about = Field(
@@ -40,10 +55,11 @@ def _annotation(declared: Input) -> Any:
                 ge=None if declared.above_minimum else declared.minimum,
                 gt=declared.minimum if declared.above_minimum else None,
                 le=declared.maximum,
-                multiple_of=1 if declared.integer else None,
                 json_schema_extra={"type": "integer"} if declared.integer else None,
             )
             kind = Annotated[float, limits]
+            if declared.integer:
+                kind = Annotated[kind, AfterValidator(_whole)]
         case ChoiceInput():
             kind = Literal[declared.values]
             if isinstance(declared.values[0], int):

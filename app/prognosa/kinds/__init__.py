@@ -5,7 +5,6 @@ from importlib import import_module
 from prognosa.bundle.model import Model
 
 KINDS = {
-    "average": "average.model:AverageModel",
     "cox": "cox.model:CoxModel",
     "illness-death": "illness_death.model:IllnessDeathModel",
     "joint-frailty": "joint_frailty.model:JointFrailtyModel",

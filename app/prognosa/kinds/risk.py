@@ -13,7 +13,7 @@ from pydantic import Field
 from prognosa.arrays import Column, Floats
 from prognosa.bundle.model import Answer, Caution, Model, Refusal
 from prognosa.bundle.terms import Band, Values
-from prognosa.cohort.cohort import FEWEST_FOLLOWED
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import Problem
 from prognosa.inputs.declared import HistoryInput, Input, NumberInput
 from prognosa.inputs.patients import Patients
@@ -136,11 +136,11 @@ class RiskModel(Model):
         self, patient: Patients, horizons: Floats
     ) -> tuple[WindowHazard, OutlookFigures | None]:
         """One patient's curve and, from a kind that models relapses, her outlook at its end."""
-        return self.death_hazard(patient, horizons, se=True), self.relapse_outlook(patient)
+        return self.death_hazard(patient, horizons, se=True), None
 
-    def relapse_outlook(self, patients: Patients) -> tuple[Floats, Floats] | None:
-        """The two figures of `Outlook` at `horizon_years`; NaN for a patient who has none."""
-        return None
+    def with_endpoint(self, cohort: Cohort) -> Cohort:
+        """The cohort with this model's event in the place of death."""
+        return cohort
 
     @cached_property
     def request_inputs(self) -> tuple[Input, ...]:
@@ -174,21 +174,22 @@ class RiskModel(Model):
         )
         return *self.inputs, at, horizon, history
 
-    def refusals(self, patients: Patients) -> Iterator[Refusal]:
-        now, words, last = patients["at_years"], self.card.wording, self.scope.follow_up_years
-        yield Refusal(
-            now + patients["horizon_years"] > last + TIME_SLACK,
-            Problem(
-                "horizon_years",
-                f"must end within {last:g} years of {words.origin}: later, fewer than "
-                f"{FEWEST_FOLLOWED} of the model's patients were still followed",
-            ),
+    @cached_property
+    def _timing_problems(self) -> tuple[Problem, Problem]:
+        words, last = self.card.wording, self.scope.follow_up_years
+        too_late = (
+            f"must end within {last:g} years of {words.origin}: later, fewer than "
+            f"{FEWEST_FOLLOWED} of the model's patients were still followed"
         )
+        in_future = f"has a {words.relapse} later than now"
+        return Problem("horizon_years", too_late), Problem("relapse_years", in_future)
+
+    def refusals(self, patients: Patients) -> Iterator[Refusal]:
+        now, last = patients["at_years"], self.scope.follow_up_years
+        too_late, in_future = self._timing_problems
+        yield Refusal(now + patients["horizon_years"] > last + TIME_SLACK, too_late)
         if patients.history is not None:
-            yield Refusal(
-                patients.history.last > now + TIME_SLACK,
-                Problem("relapse_years", f"has a {words.relapse} later than now"),
-            )
+            yield Refusal(patients.history.last > now + TIME_SLACK, in_future)
 
     @cached_property
     def all_cautions(self) -> tuple[Caution, ...]:
