@@ -18,8 +18,7 @@ from prognosa.kinds.storage import load_models
 from tests.pages.browser import CHROMIUM, launch
 
 CHANGES = 30
-WEIGH = """() => ["navigation", "resource"]
-  .flatMap((type) => performance.getEntriesByType(type))
+WEIGH = """(type) => performance.getEntriesByType(type)
   .reduce((sum, entry) => sum + entry.decodedBodySize, 0)"""
 CHANGE = """(box, value) => new Promise((resolve, reject) => {
   const outcome = document.querySelector("#outcome");
@@ -53,10 +52,11 @@ def other_values(model, random):
 def measure(browser, address, model, random):
     page = browser.new_page()
     page.goto(address)
+    assets = page.evaluate(WEIGH, "resource")  # now, before they are cached
     page.get_by_role("button", name="Fill in an example").click()
     page.wait_for_selector(".scripted .headline")
     page.wait_for_load_state()
-    kilobytes = page.evaluate(WEIGH) / 1000
+    kilobytes = (assets + page.evaluate(WEIGH, "navigation")) / 1000
     name, values = other_values(model, random)
     box = page.locator(f"#inputs [name={name}]")
     milliseconds = median(box.evaluate(CHANGE, value) for value in values)

@@ -158,7 +158,7 @@ def test_a_calculator_answers_without_javascript(page, site, client, model):
 @pytest.mark.parametrize(
     "address",
     ["", "calculators/none", "calculators/bare", "calculators/predict-3.2/table"]
-    + [f"calculators/{model}/about" for model in ("breast-relapse", "predict-2.2", "npi")],
+    + [f"calculators/{model}/about" for model in SHIPPED],
 )
 def test_the_other_pages_are_accessible(page, site, address):
     page.goto(f"{site}/{address}")
@@ -172,6 +172,10 @@ def test_the_longest_results_print_on_one_page(page, site):
     expect(page.locator("[name=trastuzumab][value=true]")).to_be_enabled()
     fill(page, {"trastuzumab": "true", "bisphosphonates": "true", "heart_dose_gy": "0"})
     expect(page.locator("#outcome")).to_contain_text("no harm from radiotherapy")
+    assert_prints_on_one_page(page)
+    open_example(page, site, "chow-palliative")
+    fill(page, {"primary_site": "breast", "karnofsky": "90"})
+    expect(page.locator("table")).to_have_count(2)
     assert_prints_on_one_page(page)
     open_example(page, site, "breast-relapse")
     fill(page, {"grade": "1", "at_years": "9", "relapse_years": "8; 8,5"})
@@ -190,6 +194,12 @@ def test_the_longest_results_print_on_one_page(page, site):
     ):
         assert part in printed
     assert "Show result" not in printed
+
+
+def test_the_figure_stays_in_view_at_the_end_of_a_long_form(page, site):
+    open_example(page, site, "predict-3.2")
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
 
 
 def test_a_form_can_be_filled_by_keyboard_alone(page, site, client):

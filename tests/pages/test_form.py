@@ -201,6 +201,7 @@ def test_what_was_left_empty_is_named(client):
 
 def test_the_versions_stand_side_by_side_and_smoking_is_not_guessed(client):
     shown = result_of(post(client, "predict-2.2", WOMAN))
+    assert "taken as PR status: Unknown; Radiotherapy: No" in shown
     for version in ("3.1", "3.2"):
         for smoker, word in ((False, "No"), (True, "Yes")):
             survival = api(client, f"predict-{version}", WOMAN, smoker=smoker)["survival"]
@@ -235,9 +236,9 @@ def assert_honest(response):
     assert not re.search(r"(?<![\d.])(0|100)(%| of 100)|\b(nan|inf)\b", result_of(response))
     icons = response.text.partition('<figure class="icons">')[2].partition("</figure>")[0]
     drawing, _, caption = icons.partition("<figcaption>")
-    assert drawing.count("<use") == 100
-    for glyph, shown in re.findall(r'href="#(\w+)"/></svg><span><b>(.*?)</b>', caption):
-        count = drawing.count(f'"#{glyph}"')
+    counts = [path.count("M") for path in re.findall(r' d="(.*?)"', drawing)]
+    assert sum(counts) == 100
+    for count, shown in zip(counts, re.findall("<b>(.*?)</b>", caption), strict=True):
         assert count == int(shown) if shown.isdigit() else count in (0, 1, 99), text_of(caption)
 
 

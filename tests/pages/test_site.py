@@ -73,7 +73,8 @@ def test_a_card_shows_hazard_ratios_validation_and_calibration():
         validation=[{"cohort": "Ours", "patients": 99, "rows": [row | {"calibration": [point]}]}],
     )
     page = serving(model.revised(card=card)).get(f"/calculators/{model.id}/about").text
-    assert "sex 0.69315 0.1 2 1.64 to 2.43" in text_of(page)
+    assert "sex 0.69315 0.1 2.00 1.64 to 2.43" in text_of(page)
+    assert f"Theta {card.fit.statistics['theta']['estimate']:.2f} (95% interval" in text_of(page)
     assert "1 3 90 12 0.71" in text_of(page)
     assert 'cx="20.0%" cy="70.0%"' in page
 
@@ -132,8 +133,8 @@ def test_the_name_of_a_download_says_how_many_rows_failed(client):
 
 def test_the_page_has_the_setting_that_settles_an_ambiguous_file(client):
     table = "size_mm\tnodes\tgrade\n1,250\t0\t2\n"
-    refused = upload(client, table)
-    assert refused.status_code == 422 and 'name="decimal"' in refused.text
+    assert "set decimal to" in upload(client, table).text
+    assert 'name="decimal"' in client.get("/calculators/npi/table").text
     assert upload(client, table, decimal="comma").headers["prognosa-failed-rows"] == "0"
 
 

@@ -1,7 +1,7 @@
 """Which models answer which clinical question, and what the others say of the same patient."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any
@@ -42,10 +42,11 @@ class Alternative:
     """Another model's answer or, where it refuses this patient, its reason."""
 
     model: Model
-    assumed: str  # answers to what it alone asks
-    unused: list[str]  # labels of what was entered and it does not ask
-    answer: Answer | None
+    answer: Answer | None = None
     refusal: str = ""
+    assumed: Sequence[str] = ()  # this row's answers to what it alone requires
+    defaulted: Sequence[str] = ()  # its defaults for the rest of what it alone asks
+    unused: Sequence[str] = ()  # labels of what was entered and it does not ask
 
 
 class Catalogue:
@@ -117,7 +118,17 @@ def _completions(other: Model, shared: Mapping[str, Any]) -> list[dict[str, Any]
 
 def _ask(calculator: Calculator, model: Model, request: Mapping[str, Any]) -> Iterator[Alternative]:
     other, fields = calculator.model, calculator.fields
+
+    def in_words(name: str, value: object) -> str:
+        return f"{fields[name].label}: {fields[name].words(as_entry(value))}"
+
     shared = shared_request(model, request, other)
+    asked = set(map(meaning, model.request_inputs))
+    defaulted = [
+        in_words(declared.name, declared.default)
+        for declared in other.request_inputs
+        if declared.default is not None and meaning(declared) not in asked
+    ]
     unused = [
         declared.label
         for declared in model.request_inputs
@@ -129,7 +140,7 @@ def _ask(calculator: Calculator, model: Model, request: Mapping[str, Any]) -> It
             answer = other.answer(other.accept(shared | added))
         except InputError as error:
             first = error.problems[0]
-            yield Alternative(other, "", [], None, f"{fields[first.field].label} {first.message}")
+            yield Alternative(other, refusal=f"{fields[first.field].label} {first.message}")
             return
-        assumed = (f"{fields[n].label}: {fields[n].words(as_entry(v))}" for n, v in added.items())
-        yield Alternative(other, ", ".join(assumed), unused, answer)
+        assumed = [in_words(name, value) for name, value in added.items()]
+        yield Alternative(other, answer, "", assumed, defaulted, unused)

@@ -11,7 +11,7 @@ import numpy as np
 from prognosa.bundle.model import Model
 from prognosa.cohort.cohort import DAYS_PER_YEAR
 from prognosa.errors import InputError
-from prognosa.inputs.declared import Covariate, NumberInput
+from prognosa.inputs.declared import MOST_RELAPSES, Covariate, NumberInput
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.predict.model import PredictModel
 from prognosa.web.pages.fields import (
@@ -162,7 +162,10 @@ def _read_history(form: Form, fields: Mapping[str, Field]) -> None:
         case "unknown":
             form.request["relapse_years"] = None
         case "some":
-            if times := _read_relapse_times(form):
+            times = _read_relapse_times(form)
+            if len(times) > MOST_RELAPSES:
+                form.problems[HISTORY] = f"can hold up to {MOST_RELAPSES} times"
+            elif times:
                 form.request["relapse_years"] = sorted(times)
             kind = fields.get(RELAPSE_TYPE)
             if kind and form.entries.get(RELAPSE_TYPE) not in dict(kind.options):

@@ -104,7 +104,7 @@ def _time_fields(at_years: Field, words: Wording) -> Iterator[Field]:
 def _history_fields(model: Model, label: str) -> Iterator[Field]:
     words = model.card.wording
     relapse = words.relapse
-    options = (("none", f"No {relapse}"), ("some", "One or more"), ("unknown", "Not known"))
+    options = (("none", "None"), ("some", "One or more"), ("unknown", "Not known"))
     yield Field(HISTORY, label, "buttons", options=options)
     yield Field(
         "relapse_years",

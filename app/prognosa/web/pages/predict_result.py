@@ -68,6 +68,11 @@ def _icons(answer: PredictAnswer, year: int) -> list[IconGroup]:
     ]
 
 
+def _untreated(model: PredictModel) -> str:
+    """A model fitted without treatment effects describes women treated as its cohort was."""
+    return "Surgery only" if model.parameters.treatments else "Alive"
+
+
 def _curve(model: PredictModel, answer: PredictAnswer, survived: int) -> Plot:
     def from_now(values: Any) -> list[float]:
         return [1.0, *np.clip(values[survived:], 0, 1).tolist()]
@@ -75,7 +80,7 @@ def _curve(model: PredictModel, answer: PredictAnswer, survived: int) -> Plot:
     words, xs = model.card.wording, [survived, *answer.years[survived:]]
     x = Axis(f"Years after {words.origin}", answer.years[-1], survived)
     plot = Plot(x, f"{words.patients.capitalize()} in 100 who are alive")
-    label = "With the chosen treatment" if answer.benefits else "Surgery only"
+    label = "With the chosen treatment" if answer.benefits else _untreated(model)
     plot.line("main", label, xs, from_now(answer.survival))
     if interval := answer.survival_interval:
         plot.band("95% interval", xs, from_now(interval.lower), from_now(interval.upper))
@@ -119,6 +124,7 @@ def predict_result(
         "survived": survived,
         "years": years,
         "year": year,
+        "untreated": _untreated(model),
         "bars": bars,
         "patterns": [pattern(position) for position in range(len(answer.benefits))],
         "has_net_harm": any(bar[-1].pattern == "harm" for bar in bars.values()),

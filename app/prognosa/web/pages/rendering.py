@@ -15,7 +15,7 @@ from prognosa.web.pages.calibration import calibration_plot, calibration_rows
 
 def _hazard_ratio(log_ratio: float) -> str:
     # A polynomial's coefficient can be far too large for its ratio to mean anything.
-    return f"{math.exp(log_ratio):.3g}" if abs(log_ratio) < 6.9 else "\N{EN DASH}"
+    return f"{math.exp(log_ratio):#.3g}".rstrip(".") if abs(log_ratio) < 6.9 else "\N{EN DASH}"
 
 
 _TEMPLATES = Environment(

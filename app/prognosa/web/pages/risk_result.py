@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,11 +65,11 @@ def _table(model: RiskModel, patient: Patients, unrelapsed: Patients | None) -> 
     step = 0.25 if horizon <= 1 else math.ceil(horizon / MOST_TABLE_ROWS)
     times = np.append(np.arange(step, horizon - 0.01, step), horizon)[None]
     hazard = model.death_hazard(patient, times, se=True)
-    figures = np.concatenate([times, hazard.risk, *hazard.interval()]).T.tolist()
-    without = [None] * len(figures)
+    without = np.full(times.shape, None)
     if unrelapsed is not None:
-        without = model.death_hazard(unrelapsed, times, se=False).risk[0].tolist()
-    return [TableRow(*row, other) for row, other in zip(figures, without, strict=True)]
+        without = model.death_hazard(unrelapsed, times, se=False).risk
+    columns = np.concatenate([times, hazard.risk, *hazard.interval(), without])
+    return [TableRow(*row) for row in columns.T.tolist()]
 
 
 def _trend(model: RiskModel, patient: Patients, form: Form, label: str) -> Trend | None:
@@ -122,14 +122,13 @@ def risk_result(
     unrelapsed = without = referral = None
     if relapses:
         unrelapsed = model.accept(form.request | {"relapse_years": []})
-        without = model.answer(unrelapsed)
-        assert isinstance(without, RiskAnswer)
+        without = cast(RiskAnswer, model.answer(unrelapsed))
     if relapse_free := _applying(model, patient, RELAPSE_FREE):
         referral = _referral(catalogue, model, form, relapse_free.text)
     is_hers = (words.patients, words.relapse) == ("women", "relapse")
     contrast = "Had she not relapsed" if is_hers else f"Had there been no {words.relapse}"
     label = f"{words.patients.capitalize()} in 100 who {happens}"
-    spared = "are alive" if words.event == "death" else "do not"
+    spared = "are alive" if words.event == "death" else "are not affected"
     return shown | {
         "template": "results/risk.html",
         "cautions": [text for text in answer.cautions if not referral or text != referral.reason],

@@ -55,7 +55,7 @@ def _headline(result: ScoreResult) -> Headline | None:
         icons = two_outcomes(latest.estimate, "were alive", "well", "had died")
     else:
         measure = result.measure[:1].lower() + result.measure[1:]
-        icons = two_outcomes(latest.estimate, measure, "event", "did not")
+        icons = two_outcomes(latest.estimate, measure, "event", "were not affected")
     return Headline(outcomes[0], latest, across, icons)
 
 
