@@ -122,6 +122,7 @@ def run_image(stage):
             ask(url)
         finally:
             service.terminate()
+            service.communicate()
     assert service.returncode == 0, "SIGTERM must end the service cleanly"
     assert subprocess.run(health, **where).returncode == 1, "a stopped service must be unhealthy"
 

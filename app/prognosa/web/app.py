@@ -19,8 +19,8 @@ from prognosa.web.settings import Settings
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    yield
-    app.state.batches.process.stop()
+    with app.state.batches.process.in_service():
+        yield
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:

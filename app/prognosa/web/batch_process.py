@@ -30,11 +30,27 @@ class BatchProcess:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
+        self._closed = False
+
+    @contextmanager
+    def in_service(self) -> Iterator[None]:
+        """At the end, cuts short the job under way and waits until its files are gone."""
+        self._closed = False
+        try:
+            yield
+        finally:
+            self._closed = True
+            if self._child:
+                self._child.kill()
+            with self._turn:
+                self._stop()
 
     @contextmanager
     def turn(self) -> Iterator[Path]:
         """Waits for the process, and gives a private folder that lasts for one job."""
         with self._turn:
+            if self._closed:
+                raise HTTPException(503, "The service is stopping. Send the batch again.")
             folder = Path(mkdtemp(prefix="prognosa-batch-"))
             try:
                 self._send(folder)  # before it holds anything, so that either process can remove it
@@ -54,7 +70,7 @@ class BatchProcess:
             child.stdin.flush()
             result, refusal, fault = pickle.load(child.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self.stop()
+            self._stop()
             log("batch process ended", "error", exit_status=child.returncode)
             raise HTTPException(
                 503,
@@ -72,7 +88,7 @@ class BatchProcess:
 
     def _send(self, folder: Path) -> None:
         if self._child is None or self._child.poll() is not None:
-            self.stop()
+            self._stop()
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
@@ -84,7 +100,7 @@ class BatchProcess:
             pickle.dump(folder, self._child.stdin)
             self._child.stdin.flush()
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         if child := self._child:
             with suppress(OSError), child:
                 child.kill()

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
@@ -12,7 +13,8 @@ from pydantic_core import to_json
 def log(event: str, level: str = "info", **fields: object) -> None:
     """Written directly: `logging` would add a tenth to the cost of a prediction."""
     line = {"time": datetime.now(UTC), "level": level, "event": event, "pid": os.getpid()}
-    sys.stderr.write(to_json(line | fields).decode() + "\n")
+    with suppress(OSError):  # a full disk must not stop the answers
+        sys.stderr.write(to_json(line | fields).decode() + "\n")
 
 
 def failure(error: BaseException) -> dict[str, object]:
