@@ -140,7 +140,7 @@ def test_rows_without_events_or_length_are_refused():
 
 def test_a_large_cohort_reaches_the_same_maximum_from_its_sample():
     """Copies of one cohort, each in strata of its own, have its estimates."""
-    copies = 640
+    copies = 160
     copy, row = np.divmod(np.arange(copies * len(DIED)), len(DIED))
     one = fit_cox(RiskSets.of(D["time"], DIED, start=D["entry"]), DESIGN, offset=D["dose"])
     sets = RiskSets.of(D["time"][row], DIED[row], start=D["entry"][row], strata=copy)
@@ -153,7 +153,7 @@ def test_a_level_too_rare_for_the_sample_is_still_estimated():
     rng = np.random.default_rng(0)
     sets = RiskSets.of(rng.exponential(size=100_000), rng.random(100_000) < 0.5)
     rare = np.zeros((100_000, 1))
-    rare[sets.order[1::2000]] = 1
+    rare[sets.order[1::2500]] = 1
     fit = fit_cox(sets, rare)
     assert fit.likelihood.score() == pytest.approx(0, abs=1e-8)
     assert abs(fit.coefficients[0]) < 3 * fit.standard_errors[0] < 1

@@ -5,8 +5,8 @@ patients sorted from the longest follow-up down, those alive at a landmark are a
 rows, and the deaths in its window a run of slots. So one landmark is visited at a time.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,15 @@ class _Piece:
         sums = np.cumsum(columns[:, split:] * self.weight[split:], axis=1)
         lasting = columns[:, :split] @ self.weight[:split]
         return sums.take(self.rows_through - 1, axis=1) + lasting[:, None]
+
+    def expected_and_residuals(self, step: Floats) -> tuple[Floats, Floats]:
+        """Each row's expected deaths, and her observed less those."""
+        running = sums_from(step[self.slots])
+        expected = self.weight * running[0]
+        expected[self.outliving :] = self.weight[self.outliving :] * running[self.first_slot]
+        residuals = -expected
+        residuals[self.outliving :] += self.died
+        return expected, residuals
 
     def martingale(self, values: Floats, step: Floats) -> Floats:
         """[value, row]: observed less expected deaths, each counted at its slot's value."""
@@ -90,13 +99,19 @@ class Supermodel:
 
     def _span(self, group: Sequence[Landmark]) -> slice:
         ends = -group[-1].bounds[-1], -group[0].bounds[0]
-        return slice(*np.searchsorted(self._negated[1], ends).tolist())
+        return slice(*self._negated[1].searchsorted(ends).tolist())
+
+    @property
+    def stacked_deaths(self) -> int:
+        """Counted once in each window, whenever the patient entered."""
+        spans = (self._span([landmark]) for group in self.groups for landmark in group)
+        return sum(int(self.sets.events[span].sum()) for span in spans)
 
     def _pieces(self, group: Sequence[Landmark], coefficients: Floats) -> Iterator[_Piece]:
         sets, origin = self.sets, self._span(group).start
         for landmark in group:
             now = float(landmark.bounds[0])
-            rows, slots = (np.searchsorted(t, -landmark.bounds).tolist() for t in self._negated)
+            rows, slots = (times.searchsorted(-landmark.bounds).tolist() for times in self._negated)
             columns, entered = self.columns_at(now, rows[0]), self.entry[: rows[0]] <= now
             for piece, multipliers in enumerate(landmark.multipliers):
                 (alive, outliving), (end, first) = rows[piece : piece + 2], slots[piece : piece + 2]
@@ -116,11 +131,10 @@ class Supermodel:
                     rows_through=sets.rows_through[first:end] - outliving,
                 )
 
-    def _baseline(self, group: Sequence[Landmark], coefficients: Floats) -> _Baseline:
-        span = self._span(group)
+    def _baseline(self, span: slice, pieces: Iterable[_Piece]) -> _Baseline:
         deaths, weight = np.zeros((2, span.stop - span.start))
-        sums, value = np.zeros((len(coefficients), len(deaths))), 0.0
-        for piece in self._pieces(group, coefficients):
+        sums, value = np.zeros((len(self.column_of), len(deaths))), 0.0
+        for piece in pieces:
             by_column = piece.risk_sums(piece.columns)
             weight[piece.slots] += by_column[0]
             sums[:, piece.slots] += by_column[self.column_of] * piece.multipliers[:, None]
@@ -131,22 +145,29 @@ class Supermodel:
         weight[deaths == 0] = 1  # only late entrants died there, and nobody need be at risk
         return _Baseline(span, deaths, 1 / weight, sums / weight, value - deaths @ np.log(weight))
 
-    def _own_residuals(self, piece: _Piece, baseline: _Baseline) -> Floats:
-        ones = np.ones((1, len(piece.rows_through)))
-        residuals: Floats = piece.martingale(ones, baseline.step)[0]
-        return residuals
+    def _each_group(self, coefficients: Floats) -> Iterator[tuple[_Baseline, Iterable[_Piece]]]:
+        """A baseline needs all its pieces first. Those of several landmarks are then made anew."""
+        for group in self.groups:
+            if len(group) == 1:
+                pieces = list(self._pieces(group, coefficients))
+                yield self._baseline(self._span(group), pieces), pieces
+            else:
+                baseline = self._baseline(self._span(group), self._pieces(group, coefficients))
+                yield baseline, self._pieces(group, coefficients)
+
+    def thinned(self, step: int) -> "Supermodel":
+        """With every `step`th landmark, counted back from the last."""
+        groups = [group[::-step][::-1] for group in self.groups[::-step]]
+        return replace(self, groups=groups)
 
     def derivatives(self, coefficients: Floats) -> Derivatives:
         size, pairs = len(coefficients), np.ix_(self.column_of, self.column_of)
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
-        for group in self.groups:
-            baseline = self._baseline(group, coefficients)
+        for baseline, pieces in self._each_group(coefficients):
             value += baseline.log_likelihood
             information -= (baseline.means * baseline.deaths) @ baseline.means.T
-            for piece in self._pieces(group, coefficients):
-                residuals = self._own_residuals(piece, baseline)
-                expected = -residuals
-                expected[piece.outliving :] += piece.died
+            for piece in pieces:
+                expected, residuals = piece.expected_and_residuals(baseline.step)
                 gradient += (piece.columns @ residuals)[self.column_of] * piece.multipliers
                 squares = (piece.columns * expected) @ piece.columns.T
                 information += squares[pairs] * piece.multipliers * piece.multipliers[:, None]
@@ -155,10 +176,11 @@ class Supermodel:
     def scores(self, coefficients: Floats) -> Floats:
         """[effect, patient]: her share of the score, summed over her landmarks."""
         scores = np.zeros((len(coefficients), len(self.time)))
-        for group in self.groups:
-            baseline = self._baseline(group, coefficients)
-            for piece in self._pieces(group, coefficients):
-                own = (piece.columns * self._own_residuals(piece, baseline))[self.column_of]
+        for baseline, pieces in self._each_group(coefficients):
+            for piece in pieces:
+                own = (piece.columns * piece.expected_and_residuals(baseline.step)[1])[
+                    self.column_of
+                ]
                 own *= piece.multipliers[:, None]
                 own -= piece.martingale(baseline.means[:, piece.slots], baseline.step)
                 scores[:, : len(piece.weight)] += own
@@ -168,15 +190,14 @@ class Supermodel:
         self, coefficients: Floats, influence: Floats, until: float, segments: int
     ) -> Iterator[SegmentedBaseline]:
         """Each group's, with errors clustered by patient. `influence` is [effect, patient]."""
-        for group in self.groups:
-            baseline = self._baseline(group, coefficients)
+        for baseline, pieces in self._each_group(coefficients):
             time, events = self.sets.time[baseline.slots], self.sets.events[baseline.slots]
             kept = np.flatnonzero((baseline.deaths > 0) & (time <= until))[::-1]
             starts = segment_starts(events[kept], segments)
             segment = np.full(len(time), -1)
             segment[kept] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(kept)))
             own = np.zeros((len(starts), len(self.time)))
-            for piece in self._pieces(group, coefficients):
+            for piece in pieces:
                 within = segment[piece.slots]
                 met = np.unique(within[within >= 0])
                 values = (within == met[:, None]) * baseline.inverse[piece.slots]

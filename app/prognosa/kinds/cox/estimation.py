@@ -52,7 +52,8 @@ def segments_each(baselines: int) -> int:
 
 def _rounded(values: Floats) -> tuple[float, ...]:
     """Eight digits keep every risk to 1e-7. More would tell what one patient adds to a step."""
-    return tuple(float(f"{value:.7e}") for value in values.tolist())
+    scale = 10 ** (7 - np.floor(np.log10(np.where(values > 0, values, 1))))
+    return tuple((np.round(values * scale) / scale).tolist())
 
 
 def as_matrix(values: Floats) -> Matrix:

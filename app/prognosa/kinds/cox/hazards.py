@@ -64,7 +64,8 @@ class StepBaseline(Frozen):
     def cumulative_and_functions(self, times: Floats) -> tuple[Floats, Floats]:
         """The functions are the shares of each segment that have passed."""
         (starts, rises, _), cumulative = self._segments, self.cumulative(times)
-        return cumulative, np.minimum(np.maximum((cumulative[..., None] - starts) / rises, 0), 1)
+        shares = (cumulative[..., None] - starts) / rises
+        return cumulative, shares.clip(0, 1, out=shares)
 
     def variance_within(self, shares: Floats) -> Floats:
         """A part of a segment varies about its share of the whole, like a Brownian bridge."""
@@ -160,11 +161,11 @@ class ProportionalHazards(Frozen):
         return WindowHazard(value, np.sqrt(hazard.se**2 + within))
 
 
-def window_bounds(now: Floats, horizons: Floats, breaks: Floats) -> Floats:
+def window_bounds(now: Floats, horizons: Floats, edges: Floats) -> Floats:
     """[patient, window, piece + 1], or a single row where all patients ask the same."""
     if len(now) > 1 and (now == now[0]).all() and (horizons == horizons[0]).all():
         now, horizons = now[:1], horizons[:1]
-    return now[:, None, None] + np.minimum(horizons[..., None], np.append(breaks, np.inf))
+    return now[:, None, None] + np.minimum(horizons[..., None], edges)
 
 
 def by_group(

@@ -18,6 +18,8 @@ from prognosa.kinds.cox.hazards import ProportionalHazards, by_group, window_bou
 from prognosa.kinds.risk import TIME_SLACK, RiskAnswer, RiskModel, Scope, WindowHazard
 from prognosa.schema import Frozen
 
+_ONE_PIECE = np.array([0, np.inf])
+
 
 class Stratum(Frozen):
     """The patients who share a baseline, and the time over which it is known."""
@@ -120,7 +122,7 @@ class CoxModel(RiskModel):
         self, code: int, patients: Patients, horizons: Floats, se: bool
     ) -> WindowHazard:
         hazards, design = self.parameters.hazards, self._design(patients)[:, None]
-        bounds = window_bounds(patients["at_years"], horizons, np.zeros(1))
+        bounds = window_bounds(patients["at_years"], horizons, _ONE_PIECE)
         if se:
             return hazards.with_error(code, design, bounds)
         return hazards.over(code, design @ hazards.slopes, bounds)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from prognosa.arrays import Bools, Floats, Ints
-from prognosa.bundle.terms import Term, Values
+from prognosa.bundle.terms import Term, Values, design_matrix
 from prognosa.inputs.patients import History
 from prognosa.schema import Frozen
 
@@ -64,34 +64,44 @@ class Effects(Frozen):
         return np.array([effect.column for effect in self.effects], dtype=np.intp)
 
     @cached_property
-    def breaks(self) -> Floats:
-        """Where each piece of the window starts, in years after the landmark."""
-        return np.unique([0.0, *(effect.beyond_years for effect in self.effects)])
+    def edges(self) -> Floats:
+        """Of the window's pieces, in years after the landmark. The last piece has no end."""
+        return np.unique([0.0, np.inf, *(effect.beyond_years for effect in self.effects)])
 
     @cached_property
     def _powers_and_pieces(self) -> tuple[Floats, Floats]:
         powers = np.array([effect.power for effect in self.effects], dtype=float)
-        acts = self.breaks[:, None] >= [effect.beyond_years for effect in self.effects]
+        acts = self.edges[:-1, None] >= [effect.beyond_years for effect in self.effects]
         return powers, acts.astype(float)
 
     def multipliers(self, landmarks: Floats) -> Floats:
         """[landmark, piece, effect]"""
         powers, acts = self._powers_and_pieces
-        g = landmarks / self.last_landmark
-        multipliers: Floats = g[:, None, None] ** powers * acts
-        return multipliers
+        return (landmarks[:, None, None] / self.last_landmark) ** powers * acts
+
+    @cached_property
+    def _distinct_terms(self) -> tuple[list[Term], Ints, Floats, Ints]:
+        """The terms; each predictor's term and mean; and the columns that need a relapse."""
+        terms = list(dict.fromkeys(each.term for each in self.predictors))
+        places = np.array([terms.index(each.term) for each in self.predictors], dtype=np.intp)
+        means = np.array([each.mean for each in self.predictors])[:, None]
+        after_relapse = np.flatnonzero([False, *(each.after_relapse for each in self.predictors)])
+        return terms, places, means, after_relapse
 
     def columns(self, values: Values, size: int) -> Floats:
         """[column, patient]"""
-        columns = np.ones((1 + len(self.predictors), size))
-        for column, predictor in enumerate(self.predictors, 1):
-            columns[column] = predictor.evaluate(values)
+        terms, places, means, after_relapse = self._distinct_terms
+        columns = np.empty((1 + len(places), size))
+        columns[0] = 1
+        np.subtract(design_matrix(terms, values, size).T.take(places, axis=0), means, columns[1:])
+        if len(after_relapse):
+            columns[after_relapse] *= values[COUNT] > 0
         return columns
 
     def design(self, values: Values, landmarks: Floats) -> Floats:
         """[patient, piece, effect]"""
         columns = self.columns(values, len(landmarks))
-        return columns.T[:, None, self.column_of] * self.multipliers(landmarks)
+        return columns.take(self.column_of, axis=0).T[:, None] * self.multipliers(landmarks)
 
     def products(self, values: Values, landmarks: Floats, coefficients: Floats) -> Floats:
         """[set, patient, piece]: the design times each set of `coefficients`, by Horner's rule."""

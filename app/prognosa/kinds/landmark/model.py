@@ -126,9 +126,10 @@ class LandmarkModel(RiskModel):
     def _time_of(self, patients: Patients) -> Floats:
         """A relapse's effect is not extrapolated back to when hardly anyone had relapsed."""
         now: Floats = patients["at_years"]
-        if patients.history is None:
+        earliest = self.parameters.relapses_from_years
+        if patients.history is None or not (now < earliest).any():
             return now
-        return np.maximum(now, self.parameters.relapses_from_years * (patients.history.count > 0))
+        return np.maximum(now, earliest * (patients.history.count > 0))
 
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
         yield from super().refusals(patients)
@@ -153,12 +154,12 @@ class LandmarkModel(RiskModel):
     def _with_baseline(
         self, place: int, patients: Patients, horizons: Floats, se: bool
     ) -> WindowHazard:
-        (fit, which), now, values = self._baselines[place], patients["at_years"], patients.values
+        (fit, which), values = self._baselines[place], patients.values
         if fit.uses_history and patients.history is not None:
             first_only = self.parameters.relapses_used == "first"
-            values = {**values, **history_values(patients.history, now, first_only)}
-            now = self._time_of(patients)
-        bounds = window_bounds(now, horizons, fit.effects.breaks)
+            values = {**values, **history_values(patients.history, values["at_years"], first_only)}
+        now = self._time_of(patients)
+        bounds = window_bounds(now, horizons, fit.effects.edges)
         if se:
             return fit.hazards.with_error(which, fit.design(values, now), bounds)
         return fit.hazards.over(which, fit.predictor(values, now), bounds)

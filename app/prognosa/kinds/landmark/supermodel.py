@@ -1,6 +1,7 @@
 """The stratified and the shared-baseline supermodel (van Houwelingen 2007)."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from prognosa.arrays import Floats
 from prognosa.bundle.card import Coefficient
 from prognosa.cohort.cohort import Cohort
+from prognosa.errors import FitError
 from prognosa.kinds.covariates import coefficient_rows, require_events
 from prognosa.kinds.cox.estimation import as_matrix, segments_each, step_baseline
 from prognosa.kinds.cox.hazards import ProportionalHazards
@@ -18,10 +20,11 @@ from prognosa.kinds.landmark.settings import Schedule, Settings
 from prognosa.kinds.risk import TIME_SLACK
 from prognosa.stats.cox import CoxFit, RiskSets, fit_cox
 from prognosa.stats.cox.identifiable import maximise_ratios
-from prognosa.stats.newton import Derivatives
+from prognosa.stats.newton import Derivatives, Maximum
 from prognosa.stats.supermodel import Landmark, Supermodel
 
 INDEX = "prognostic index"
+_PILOT_LANDMARKS = 7
 
 
 def _effects(
@@ -96,6 +99,18 @@ def _parameters(effects: Effects, index: CoxFit | None) -> _Parameters:
     return _Parameters(names, member * weight[:, None], 1.0 * member[..., None] * term_of[:, None])
 
 
+def _maximise(
+    model: Supermodel, parameters: _Parameters, guess: Floats, spread: Floats
+) -> tuple[Maximum, Floats]:
+    expand = parameters.expand
+
+    def objective(point: Floats) -> Derivatives:
+        at = model.derivatives(expand @ point)
+        return Derivatives(at.value, at.gradient @ expand, expand.T @ at.information @ expand)
+
+    return maximise_ratios(objective, guess, spread, model.stacked_deaths, parameters.names)
+
+
 def _uncentring(effects: Effects, parameters: _Parameters, terms_in_index: int) -> Floats:
     """The map to the parameters of a fit on covariates as they are, which differs in gamma."""
     change = np.eye(len(parameters.names))
@@ -117,7 +132,7 @@ class _Fitter:
     index: CoxFit | None
 
     def _supermodel(self, effects: Effects) -> Supermodel:
-        times, edges = self.times, np.append(effects.breaks, self.times.window) + TIME_SLACK
+        times, edges = self.times, effects.edges.clip(0, self.times.window) + TIME_SLACK
         pairs = zip(times.landmarks, effects.multipliers(times.landmarks), strict=True)
         landmarks = [Landmark(now + edges, multipliers) for now, multipliers in pairs]
         groups = [landmarks] if self.settings.form == "shared" else [[each] for each in landmarks]
@@ -143,18 +158,17 @@ class _Fitter:
 
     def fit(self, effects: Effects, part: str) -> tuple[LandmarkFit, list[Coefficient]]:
         model, parameters = self._supermodel(effects), _parameters(effects, self.index)
-        expand, deaths, last = parameters.expand, int(self.cohort.death.sum()), self.times.landmarks
-        require_events(deaths, "deaths", len(parameters.names))
+        expand, landmarks = parameters.expand, self.times.landmarks
+        require_events(int(self.cohort.death.sum()), "deaths", len(parameters.names))
 
-        def objective(point: Floats) -> Derivatives:
-            at = model.derivatives(expand @ point)
-            return Derivatives(at.value, at.gradient @ expand, expand.T @ at.information @ expand)
-
-        squares = np.mean(model.columns_at(float(last[-1]), len(self.cohort)) ** 2, axis=1)
+        squares = np.mean(model.columns_at(float(landmarks[-1]), len(self.cohort)) ** 2, axis=1)
         spread = np.sqrt(squares[effects.column_of] @ expand**2)
-        maximum, inverse = maximise_ratios(
-            objective, np.zeros(len(spread)), spread, deaths, parameters.names
-        )
+        guess = np.zeros(len(spread))
+        if len(landmarks) > 2 * _PILOT_LANDMARKS:  # a few give nearly the same estimate, for less
+            with suppress(FitError):
+                few = model.thinned(len(landmarks) // _PILOT_LANDMARKS)
+                guess = _maximise(few, parameters, guess, spread)[0].point
+        maximum, inverse = _maximise(model, parameters, guess, spread)
         point = maximum.point + maximum.last_step
         own = inverse @ expand.T @ model.scores(expand @ point)
         influence = expand @ own

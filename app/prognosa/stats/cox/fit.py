@@ -13,7 +13,7 @@ from prognosa.stats.cox.likelihood import BLOCK, PartialLikelihood
 from prognosa.stats.cox.risk_sets import RiskSets
 from prognosa.stats.newton import Derivatives, maximise
 
-_SAMPLE_ROWS = 25_000
+_LARGE = 25_000  # rows, from which a start from a sample pays
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def sorted_columns(sets: RiskSets, design: Floats) -> Floats:
 def _approach(sets: RiskSets, columns: Floats, offset: Floats | float) -> Floats:
     """Nearly the estimate of a large cohort, by steps that use the information of a sample."""
     try:
-        few, rows = sets.sample(len(sets.order) // _SAMPLE_ROWS)
+        few, rows = sets.sample(min(len(sets.order) // 4000, 30))
         known = offset[rows] if isinstance(offset, np.ndarray) else None
         pilot = fit_cox(few, columns[:, rows].T, offset=known)
     except FitError:  # a rare level, say: the whole cohort may do better, or will name it
@@ -147,7 +147,7 @@ def fit_cox(
     def objective(coefficients: Floats) -> Derivatives:
         return PartialLikelihood.at(sets, columns, coefficients @ columns + fixed).derivatives()
 
-    if guess is None and len(columns) and len(sets.order) >= 4 * _SAMPLE_ROWS:
+    if guess is None and len(columns) and len(sets.order) >= _LARGE:
         guess = _approach(sets, columns, fixed)
     maximum, covariance = maximise_ratios(
         objective,
