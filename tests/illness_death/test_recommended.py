@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import prognosa
+from prognosa.kinds.fitting import prepare
+from prognosa.kinds.recipe import load_recipe
+from scripts import select_breast_relapse as selection
+from tests.support import shared
+
+RECIPE = selection.RECIPES / "breast-relapse.toml"
+
+
+def test_the_recipe_is_the_chosen_candidate():
+    chosen = selection.VARIANTS["J: H with the power -0.5 of time to relapse"]
+    recipe, data = load_recipe(RECIPE), shared("data/rotterdam.csv")
+    assert prepare(recipe, data).settings == prepare(recipe.revised(model=chosen), data).settings
+
+
+def test_cross_validated_risks_from_the_date_of_relapse_are_within_seven_points():
+    fitting = prepare(RECIPE, shared("data/rotterdam.csv"))
+    rows = selection.calibration(fitting.cohort, selection.cross_validated(fitting))
+    gaps = [abs(predicted - observed) for *_, predicted, observed in rows]
+    assert len(gaps) == 8
+    assert max(gaps) <= 0.07
+
+
+@pytest.mark.parametrize("cohort", ["gbcs", "metabric"])
+def test_it_explains_a_tenth_more_than_the_joint_model_in_outside_cohorts(cohort):
+    models = ["breast-relapse", "breast-relapse-joint"]
+    validation = prognosa.validate(
+        models, shared(f"recipes/{cohort}.toml"), at=selection.TIMES, horizon=selection.HORIZONS
+    )
+    followed = [row for row in validation.results if validation.window(row).followed >= 20]
+    ours, joint = (np.mean([row.r2 for row in followed if row.model == name]) for name in models)
+    assert ours >= 1.1 * joint
