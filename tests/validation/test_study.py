@@ -17,6 +17,7 @@ from prognosa.cohort.description import CohortDescription
 from prognosa.errors import DataError
 from prognosa.kinds.recipe import Recipe
 from prognosa.validation import threads
+from prognosa.validation.attachment import attach_validation
 from prognosa.validation.resampling import Plan
 from tests.support import ROOT, reference, shared
 
@@ -293,6 +294,12 @@ def test_attaching_changes_the_card_alone(files):
     *earlier, record = after.card.validation
     assert (after.hash, tuple(earlier)) == (before.hash, before.card.validation)
     assert (record.cohort, record.rows[0].r2) == ("Ours", round(result["r2"], 4))
+
+
+def test_a_card_takes_no_figures_of_a_handful_of_patients(women):
+    found = prognosa.validate("npi", PLAIN, data=women.head(9), horizon=1)
+    with pytest.raises(DataError, match="fewer than 10 patients"):
+        attach_validation(prognosa.load_model("npi"), found)
 
 
 @pytest.mark.parametrize(

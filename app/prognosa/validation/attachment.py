@@ -3,6 +3,7 @@
 from prognosa.bundle.model import Model
 from prognosa.bundle.validation_record import CalibrationPoint, ValidationRecord, ValidationRow
 from prognosa.errors import DataError
+from prognosa.validation.measures.calibration import SMALLEST_GROUP
 from prognosa.validation.results import Result, Validation
 
 
@@ -33,13 +34,22 @@ def attach_validation(model: Model, validation: Validation) -> Model:
             f"Only a validation of the bundle {model.id} alone can go into its card. "
             "Validate it without other models or recipes."
         )
+    if validation.window(validation.main_window).patients < SMALLEST_GROUP:
+        raise DataError(
+            f"A card takes no validation on fewer than {SMALLEST_GROUP} patients: its figures "
+            "could point to one of them."
+        )
     # Of a bundle's several scores, the rows are the first one's; the findings speak of all.
     own = [row for row in validation.results if row.model == validation.models[0].name]
     record = ValidationRecord(
         cohort=validation.cohort,
         patients=validation.patients,
         findings=validation.findings,
-        rows=[_row(result) for result in own if not result.reason],
+        rows=[
+            _row(result)
+            for result in own
+            if not result.reason and result.patients >= SMALLEST_GROUP
+        ],
     )
     records = {each.cohort: each for each in (*model.card.validation, record)}
     return model.revised(card=model.card.revised(validation=tuple(records.values())))

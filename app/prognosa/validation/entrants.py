@@ -15,6 +15,7 @@ from prognosa.errors import DataError
 from prognosa.inputs.declared import ChoiceInput, Covariate
 from prognosa.kinds.fitting import Fitting, prepare
 from prognosa.kinds.recipe import Recipe, load_recipe
+from prognosa.kinds.risk import RiskModel
 from prognosa.kinds.storage import load_model
 from prognosa.validation.subgroups import MOST_LEVELS, Grouping, grouping_of
 
@@ -66,6 +67,11 @@ def choose_description(
     return own[0]
 
 
+def cohort_name(description: CohortDescription, data: TableSource | None) -> str:
+    file = description.file if data is None else data
+    return Path(file).name if isinstance(file, str | Path) else "the cohort"
+
+
 def _names(sources: Sequence[Model | Recipe]) -> list[str]:
     """Ids, numbered from the second where two share one, as a model and its refit may."""
     ids = [source.id for source in sources]
@@ -107,8 +113,8 @@ def _groupings(
 def _with_endpoint(entrants: list[Entrant], cohort: Cohort) -> tuple[list[Entrant], Cohort]:
     """A Cox model may predict the first of relapse and death, and is then judged on that."""
     numbered = replace(cohort, values={**cohort.values, _ROW: np.arange(len(cohort))})
-    hooks = (getattr(entrant.model, "with_endpoint", lambda same: same) for entrant in entrants)
-    ended = [hook(numbered) for hook in hooks]
+    models = (entrant.model for entrant in entrants)
+    ended = [m.with_endpoint(numbered) if isinstance(m, RiskModel) else numbered for m in models]
     changed = [e.name for e, own in zip(entrants, ended, strict=True) if own is not numbered]
     if not changed:
         return entrants, cohort

@@ -159,7 +159,7 @@ def forecasters(model: Model, name: str, values: Values, size: int) -> list[Fore
             scores = model.parameters.scores
             return [
                 _OfScore(
-                    name if len(scores) == 1 else f"{name}: {score.name}",
+                    name if len(scores) == 1 else f"{name} ({score.name})",
                     model,
                     score,
                     score.value(values),

@@ -13,7 +13,14 @@ from prognosa.errors import DataError
 from prognosa.kinds.risk import RiskModel
 from prognosa.validation.assessment import Assessment, assess
 from prognosa.validation.curves import error_curves
-from prognosa.validation.entrants import Field, Source, choose_description, load_sources, read_field
+from prognosa.validation.entrants import (
+    Field,
+    Source,
+    choose_description,
+    cohort_name,
+    load_sources,
+    read_field,
+)
 from prognosa.validation.findings import findings
 from prognosa.validation.forecast import CrossFitted, Forecaster, forecasters
 from prognosa.validation.internal import Refitter, bootstrap_optimism, cross_fit
@@ -89,11 +96,6 @@ def _summary(forecaster: Forecaster, folds: Plan, cohort: Cohort) -> ModelSummar
     )
 
 
-def _cohort_name(description: CohortDescription, data: TableSource | None) -> str:
-    file = description.file if data is None else data
-    return Path(file).name if isinstance(file, str | Path) else "the cohort"
-
-
 def validate(
     models: Source | Sequence[Source],
     cohort: CohortDescription | str | Path | None = None,
@@ -146,7 +148,7 @@ def validate(
     main, results = _main_window(done), [result for each in done for result in each.results]
     moments = [Moment.at(field.cohort, time) for time in times]
     validation = Validation(
-        cohort=name or _cohort_name(description, data),
+        cohort=name or cohort_name(description, data),
         patients=size,
         events=np.count_nonzero(field.cohort.death),
         relapses_recorded=field.cohort.relapses is not None,
