@@ -140,7 +140,7 @@ def resample(
     run = _run_here if workers.count == 1 and workers.dask is None else _run_elsewhere
     outcomes = run(_Task(job, plan, patients), range(count), workers)
     if workers.progress:
-        outcomes = _with_progress(outcomes, count, plan.method.capitalize())
+        outcomes = _with_progress(outcomes, count, plan.method)
     results, failures = [], []
     for outcome in outcomes:
         if isinstance(outcome, PrognosaError):

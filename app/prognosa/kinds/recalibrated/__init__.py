@@ -1,0 +1,1 @@
+"""A risk model whose hazards were updated on another cohort."""

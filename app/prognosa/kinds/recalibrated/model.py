@@ -1,0 +1,97 @@
+"""A recalibrated model's predictions. It has no outlook: relapse hazards are not updated."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat, model_validator
+
+from prognosa.arrays import Floats
+from prognosa.bundle.model import Refusal
+from prognosa.bundle.terms import Values
+from prognosa.cohort.cohort import Cohort
+from prognosa.inputs.patients import Patients
+from prognosa.kinds.cox.hazards import by_group
+from prognosa.kinds.recalibrated.history_groups import (
+    GROUPS,
+    Group,
+    GroupView,
+    first_relapse_only,
+    group_of,
+)
+from prognosa.kinds.recalibrated.update import Update
+from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+from prognosa.kinds.storage import NestedModel
+from prognosa.schema import Frozen
+
+IS_UPDATED = "history_group_updated"  # names for a caution's conditions
+WINDOW_END = "window_end_years"
+
+
+class RecalibratedParameters(Frozen):
+    original: NestedModel
+    updates: dict[Group, Update]  # a group without one keeps the original's figures
+    follow_up_years: PositiveFloat
+    relapses_used: Literal["none", "first", "all"]
+
+
+class RecalibratedModel(RiskModel):
+    kind: Literal["recalibrated"] = "recalibrated"
+    parameters: RecalibratedParameters
+
+    @model_validator(mode="after")
+    def _check_original(self) -> Self:
+        held = self.parameters
+        if not isinstance(held.original, RiskModel):
+            raise ValueError("the original must be a model of the risk in a window")
+        scope = held.original.scope
+        narrowed = (scope.relapses_used, held.relapses_used) == ("all", "first")
+        if held.follow_up_years > scope.follow_up_years or not (
+            narrowed or held.relapses_used == scope.relapses_used
+        ):
+            raise ValueError("follow_up_years and relapses_used cannot go beyond the original's")
+        return self
+
+    @cached_property
+    def original(self) -> RiskModel:
+        assert isinstance(self.parameters.original, RiskModel)
+        return self.parameters.original
+
+    @cached_property
+    def scope(self) -> Scope:
+        return replace(
+            self.original.scope,
+            follow_up_years=self.parameters.follow_up_years,
+            relapses_used=self.parameters.relapses_used,
+        )
+
+    def with_endpoint(self, cohort: Cohort) -> Cohort:
+        return self.original.with_endpoint(cohort)
+
+    def refusals(self, patients: Patients) -> Iterator[Refusal]:
+        refused = np.full(len(patients), False)
+        for refusal in super().refusals(patients):
+            refused |= refusal.rows
+            yield refusal
+        for refusal in self.original.refusals(patients):
+            yield Refusal(refusal.rows & ~refused, refusal.problem)
+
+    def caution_values(self, patients: Patients) -> Values:
+        updated = np.array([group in self.parameters.updates for group in GROUPS])
+        return {
+            **self.original.caution_values(patients),
+            IS_UPDATED: updated[group_of(patients)],
+            WINDOW_END: np.round(patients["at_years"] + patients["horizon_years"], 9),
+        }
+
+    def _in_group(self, place: int, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
+        if (update := self.parameters.updates.get(GROUPS[place])) is None:
+            return self.original.death_hazard(patients, horizons, se=se)
+        return update.hazard(GroupView(self.original, GROUPS[place]), patients, horizons, se)
+
+    def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        if patients.history is not None and self.scope.relapses_used == "first":
+            patients = Patients(patients.values, first_relapse_only(patients.history))
+        return by_group(self._in_group, group_of(patients), patients, horizons, se)

@@ -1,0 +1,3 @@
+"""Bringing a model up to date on a local cohort."""
+
+from prognosa.validation.recalibration.study import recalibrate as recalibrate

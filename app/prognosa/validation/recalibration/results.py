@@ -1,0 +1,81 @@
+"""What a recalibration is asked, and what it gives."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from prognosa.bundle.model import Model
+from prognosa.cohort.cohort import Cohort, LeftOut
+from prognosa.errors import FitError
+from prognosa.kinds.storage import save_model
+from prognosa.schema import Frozen
+from prognosa.validation.measures.estimate import Estimate, with_limits
+
+
+@dataclass(frozen=True)
+class Request:
+    cohort: Cohort
+    name: str  # of the cohort
+    slope: bool
+    extrapolate: bool
+
+
+class Part(Frozen):
+    """A group of patients, or a cause of death. One that was not updated has no estimates."""
+
+    part: str
+    events: int
+    observed_expected: Estimate | None = None  # of the hazard, before the update
+    slope: Estimate | None = None
+
+    @property
+    def in_words(self) -> str:
+        named = {"observed/expected": self.observed_expected, "slope": self.slope}
+        figures = [f"{name} {with_interval(found)}" for name, found in named.items() if found]
+        return f"{self.part}, {self.events:,} events: {', '.join(figures) or 'not updated'}"
+
+
+def with_interval(found: Estimate) -> str:
+    limits = "" if found.se is None else f" ({found.lower:.2f} to {found.upper:.2f})"
+    return f"{found.estimate:.2f}{limits}"
+
+
+def checked_slope(change: float, variance: float, part: str) -> Estimate:
+    if change <= -1:
+        raise FitError(
+            f"The slope is {1 + change:.2f} ({part}), which would reverse the model's order of "
+            "risk. Check how the cohort's inputs are coded, or leave out the slope."
+        )
+    return with_limits(1 + change, variance**0.5)
+
+
+@dataclass(frozen=True)
+class Updated:
+    """A model with new parameters and cautions, whose id and card are still to be revised."""
+
+    model: Model
+    parts: tuple[Part, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    model: Model
+    patients: int
+    parts: tuple[Part, ...]
+    notes: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
+
+    def save(self, path: str | Path) -> None:
+        save_model(self.model, path)
+
+    def to_json(self) -> str:
+        summary = {
+            "model": self.model.id,
+            "model_hash": self.model.hash,
+            "patients": self.patients,
+            "left_out": {group.reason: group.patients for group in self.left_out},
+            "results": [part.model_dump() for part in self.parts],
+            "notes": self.notes,
+        }
+        return json.dumps(summary, allow_nan=False)

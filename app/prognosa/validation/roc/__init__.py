@@ -1,0 +1,1 @@
+"""Time-dependent ROC curves of a marker, with thresholds, costs and cross-validation."""
