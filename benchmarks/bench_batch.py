@@ -1,6 +1,6 @@
 """Whole cohorts: `prognosa predict` as a whole process, and reading a cohort.
 
-Patients are drawn from the seed over each model's declared ranges, with an id and every input as a
+Patients are drawn from the seed, within each model's ranges, with an id and every input as a
 column. PREDICT's patients are given only treatments that apply to them, and a third of the relapse
 model's have a relapse, so every row is scored. CSV to CSV includes start-up, reading, every check,
 intervals, cautions and writing. Memory is the process's peak. The file of 10,000,000 patients

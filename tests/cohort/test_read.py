@@ -119,6 +119,7 @@ def test_years_are_not_assumed_silently(caplog):
         (FIRST, ",60", ',"6,000"', "row 4: the column age could.*set decimal"),
         (FIRST, ",age", ",agee", r"no column age\. Did you mean agee.*\[cohort.inputs\]"),
         ({"cancer_death": "true"}, "", "", "row 5: cancer_death .* but by the column death"),
+        ({"time": "time + 90"}, "", "", "every patient over 50 years.*give origin"),
         ({"where": "age > 99"}, "", "", "No row of c.csv meets where"),
         ({"where": "age > 45"}, ",60", ",old", "row 4: the column age is not a number"),
         ({"where": "age >"}, "", "", "Nor is that a SQL expression"),

@@ -13,6 +13,7 @@ from prognosa.cohort.rows import Rows
 LONGEST_FOLLOW_UP_YEARS = 100
 TIMES = ("start", "time", "relapse_time")
 EVENTS = ("death", "cancer_death", "relapse")
+_EXCEL_1950 = 50  # years from the day that Excel counts dates from
 _SLACK = 1e-9  # years: the rounding in times that were worked out
 _OR_LEAVE_OUT = "or leave those patients out with where."
 
@@ -40,7 +41,13 @@ class FollowUp:
                 self._check_range(key, dated)
         if "start" in self.values:
             self._check_intervals()
-        elif "relapse_time" in self.values:
+        else:
+            self.rows.refuse(
+                np.full(len(self.patient), self.values["time"].min() > _EXCEL_1950),
+                f"{self.titles['time']} gives every patient over {_EXCEL_1950} years of follow-up",
+                "Check time_unit or, if these are dates shown as numbers, give origin.",
+            )
+        if "relapse_time" in self.values:
             self._check_first_relapse()
         if "cancer_death" in self.values:
             self.rows.refuse(

@@ -49,11 +49,12 @@ def profile(name: str, column: pl.Series, style: cells.Style) -> Profile:
         return Profile(name, "yes or no", missing, distinct, f"yes in {yes:,} rows")
     found = cells.numbers(text, style)
     is_sure = found.is_readable or distinct > _MOST_LEVELS_SHOWN
-    if is_sure and cells.mostly_numbers(found):
+    is_dated = cells.mostly_numbers(dates.days(text, style.options.date_order))
+    if is_sure and cells.mostly_numbers(found) and not (is_dated and "date" in name.lower()):
         values = found.values[np.isfinite(found.values)]
         low, high = values.min(), values.max()
         return Profile(name, "numbers", missing, distinct, f"{low:.4g} to {high:.5g}", (), high)
-    if cells.mostly_numbers(dates.days(text, style.options.date_order)):
+    if is_dated:
         return Profile(name, "dates", missing, distinct)
     levels = tuple(sorted(spellings_of(column).values()))
     if len(levels) <= min(_MOST_LEVELS_SHOWN, (len(column) - missing) / _FEWEST_PER_LEVEL):
