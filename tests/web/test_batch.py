@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import io
 import json
@@ -8,6 +9,7 @@ from contextlib import ExitStack
 import polars as pl
 import psutil
 import pytest
+from httpx2 import ASGITransport, AsyncClient
 
 from benchmarks.service import wait_for
 from prognosa.web.batches import TABLE_TYPES
@@ -155,3 +157,18 @@ def test_predictions_go_on_while_a_batch_is_stuck_and_its_death_is_survived(clie
     assert answers[0].json()["status"] == 503
     assert not list(scratch.iterdir())
     assert upload(client).status_code == 200
+
+
+@pytest.mark.parametrize("media_type", ["text/csv", "multipart/form-data; boundary=x"])
+def test_a_stalled_upload_gives_up_its_place(client, monkeypatch, media_type):
+    monkeypatch.setattr("prognosa.web.batches.MOST_UPLOAD_SECONDS", 0.01)
+
+    async def stalled():
+        yield b"--x\r\n"
+        await asyncio.Event().wait()
+
+    async def send():
+        async with AsyncClient(transport=ASGITransport(client.app), base_url="http://test") as http:
+            return await http.post(BATCH, content=stalled(), headers={"Content-Type": media_type})
+
+    assert {client.portal.call(send).status_code for _ in range(MOST_BATCHES + 1)} == {408}

@@ -1,9 +1,10 @@
 """The batch operation, and the same work for the upload page."""
 
+import asyncio
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -21,7 +22,13 @@ from prognosa.web.api import JSON, media_type, preferred, requested_model, too_l
 from prognosa.web.batch_job import Job, Tally
 from prognosa.web.batch_process import BatchProcess
 from prognosa.web.metrics import Metrics
-from prognosa.web.settings import MEGABYTE, MOST_ARRAY_BYTES, MOST_BATCHES, Settings
+from prognosa.web.settings import (
+    MEGABYTE,
+    MOST_ARRAY_BYTES,
+    MOST_BATCHES,
+    MOST_UPLOAD_SECONDS,
+    Settings,
+)
 
 TABLE_TYPES = {
     "text/csv": ".csv",
@@ -110,6 +117,16 @@ class Batches:
         return Scored(model, tally, suffix, result)
 
 
+@asynccontextmanager
+async def _in_time() -> AsyncIterator[None]:
+    """Or a client that vanished in mid-upload would keep its place in the queue for ever."""
+    try:
+        async with asyncio.timeout(MOST_UPLOAD_SECONDS):
+            yield
+    except TimeoutError:
+        raise HTTPException(408, "The upload took too long. Send it again, or in parts.") from None
+
+
 def _fields(form: FormData) -> dict[str, str]:
     fields: dict[str, str] = {}
     for name, part in form.multi_items():
@@ -124,20 +141,25 @@ async def score_form(request: Request, model: Model, suffix: str) -> Scored:
     """Raises `PrognosaError` if the table as a whole cannot be used."""
     batches: Batches = request.app.state.batches
     with batches.place_in_queue():
-        async with request.form(max_files=1, max_fields=200, max_part_size=10_000) as form:
+        async with _in_time():
+            form = await request.form(max_files=1, max_fields=200, max_part_size=10_000)
+        try:
             files = [part.file for _, part in form.multi_items() if isinstance(part, UploadFile)]
             if not files:
                 raise InputError([Problem("file", "is required, and must be a table file")])
             return await batches.score(model, files[0], suffix, _fields(form))
+        finally:
+            await form.close()
 
 
 async def _score_body(request: Request, model: Model, suffix: str) -> Scored:
     batches: Batches = request.app.state.batches
     with batches.place_in_queue(), _nameless_file() as file:
-        async for chunk in request.stream():
-            file.write(chunk)
-            if suffix == ".json" and file.tell() > MOST_ARRAY_BYTES:
-                raise too_large(MOST_ARRAY_BYTES)
+        async with _in_time():
+            async for chunk in request.stream():
+                file.write(chunk)
+                if suffix == ".json" and file.tell() > MOST_ARRAY_BYTES:
+                    raise too_large(MOST_ARRAY_BYTES)
         return await batches.score(model, file, suffix, {})
 
 

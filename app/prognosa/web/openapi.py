@@ -25,8 +25,10 @@ _ABOUT = (
     "Prognosa supports a clinician's judgement and is not a certified medical device."
 )
 _ERRORS = {
+    400: "The multipart form is broken.",
     401: "The key is missing or wrong.",
     404: "There is no such model.",
+    408: "The upload took too long.",
     413: "The request is past a limit.",
     415: "The request has another media type.",
     422: "An input is refused.",
@@ -128,7 +130,7 @@ class _Document:
             "responses": self._responses(
                 "The rows, in order.",
                 {JSON: {"schema": scored}} | tables,
-                *(413, 415, 422, 429, 503),
+                *(400, 408, 413, 415, 422, 429, 503),
                 headers=_COUNTS,
             ),
         }

@@ -11,6 +11,7 @@ MEGABYTE = 1_000_000
 MOST_REQUEST_BYTES = MEGABYTE // 10  # any body but a batch's
 MOST_COMPARED = 20
 MOST_BATCHES = 8  # running or waiting, in each worker
+MOST_UPLOAD_SECONDS = 600
 MOST_BATCH_SECONDS = 600
 # A JSON array is decoded whole, so it has limits below a table's.
 MOST_ARRAY_BYTES = 100 * MEGABYTE
