@@ -77,7 +77,8 @@ class Cells:
 
     @property
     def usable(self) -> Bools:
-        return ~np.array([self.missing, *self.faults.values()], dtype=np.bool_).any(axis=0)
+        usable: Bools = ~np.logical_or.reduce([self.missing, *self.faults.values()])
+        return usable
 
     @property
     def is_readable(self) -> bool:

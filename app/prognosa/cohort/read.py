@@ -161,7 +161,8 @@ class _Exclusions:
 
     @property
     def remaining(self) -> Bools:
-        return ~self._gone.take(self._patient)
+        gone: Bools = self._gone[self._patient]
+        return ~gone
 
     def add(self, reason: str, rows: Bools) -> None:
         if rows.any() and (new := rows & self.remaining).any():
