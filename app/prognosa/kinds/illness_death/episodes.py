@@ -1,6 +1,7 @@
 """A cohort's time at risk of each transition."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,9 @@ class Episodes:
     start: Floats
     stop: Floats
     event: Bools
+
+    def take(self, rows: slice) -> Self:
+        return type(self)(self.patient[rows], self.start[rows], self.stop[rows], self.event[rows])
 
 
 def _at_risk(patient: Ints, start: Floats, stop: Floats, event: Bools) -> Episodes:

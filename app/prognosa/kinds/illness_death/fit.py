@@ -31,6 +31,7 @@ from prognosa.kinds.illness_death.parameters import (
     HIGHEST_DEGREE,
     TIME_TO_RELAPSE,
     Effects,
+    Layout,
     Parameters,
     Transition,
 )
@@ -44,6 +45,8 @@ EVENTS = {
     "death_without_relapse": "deaths without relapse",
     "death_after_relapse": "deaths after relapse",
 }
+_INFINITE = 1000
+_PILOT, _PILOT_EVENTS = slice(None, None, 16), 400  # a large cohort starts from a fit to a part
 
 
 class TransitionSettings(Frozen):
@@ -121,12 +124,37 @@ def _check_design(part: str, terms: Sequence[Term], columns: Floats) -> None:
         )
 
 
+def _doubt(fitted: PenalizedFit, spans: Floats) -> Floats:
+    """Each effect's standard error across its term's range: a few at most, if it is finite."""
+    variances = np.diag(fitted.maximum.covariance())
+    doubt: Floats = np.sqrt(variances[len(variances) - len(spans) :]) * spans
+    return doubt
+
+
+def _maximise(
+    episodes: Episodes,
+    design: Floats,
+    basis: TimeBasis,
+    layout: Layout,
+    spans: Floats,
+    kappa: float,
+) -> PenalizedFit:
+    start = np.zeros(len(layout.columns))
+    start[: basis.size] = np.log(episodes.event.sum() / np.sum(episodes.stop - episodes.start))
+    if episodes.event[_PILOT].sum() >= _PILOT_EVENTS:
+        pilot = _maximise(episodes.take(_PILOT), design[_PILOT], basis, layout, spans, kappa)
+        if pilot.maximum.converged and _doubt(pilot, spans).max(initial=0) < _INFINITE:
+            start = pilot.maximum.point
+    return PenalizedProblem(
+        TransitionLikelihood(episodes, design, basis, layout),
+        [Penalty(0, basis.roughness)],
+        longest_step=np.append(np.full(basis.size, 3), 5 / spans),
+    ).fit(start, [kappa], tolerance=1e-13)
+
+
 def _check_maximum(part: str, fitted: PenalizedFit, terms: Sequence[Term], spans: Floats) -> None:
     """`terms` and their ranges, `spans`, belong to the last parameters."""
-    variances = np.diag(fitted.maximum.covariance())
-    # A finite effect is known to within a few log hazard ratios across its term's range.
-    doubt = np.sqrt(variances[len(variances) - len(terms) :]) * spans
-    if doubt.max(initial=0) > 1000:
+    if (doubt := _doubt(fitted, spans)).max(initial=0) > _INFINITE:
         term = terms[int(doubt.argmax())]
         raise FitError(
             f"The effect of {term.name} on {part.replace('_', ' ')} is infinite: it separates the "
@@ -172,13 +200,7 @@ def _fit_transition(
     effects = Effects(lasting=lasting, fading=fading, half_life_years=half_life)
     layout = effects.layout(basis, timing, fading_timing)
     spans = np.ptp(design, axis=0)[layout.columns[basis.size :]]
-    start = np.zeros(len(layout.columns))
-    start[: basis.size] = np.log(events / np.sum(episodes.stop - episodes.start))
-    fitted = PenalizedProblem(
-        TransitionLikelihood(episodes, design, basis, layout),
-        [Penalty(0, basis.roughness)],
-        longest_step=np.append(np.full(basis.size, 3), 5 / spans),
-    ).fit(start, [settings.kappa], tolerance=1e-13)
+    fitted = _maximise(episodes, design, basis, layout, spans, settings.kappa)
     _check_maximum(part, fitted, [terms[index] for index in used], spans)
 
     estimates, covariance = fitted.maximum.point, fitted.maximum.covariance()
