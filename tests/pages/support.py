@@ -80,9 +80,14 @@ def write_hospital_bundles(folder):
         {"type": "number", "name": "age", "label": "Age now", "unit": "years"}
         | {"minimum": 0, "maximum": 120},
     ]
+    shares = [
+        {"years": n, "estimate": 1 - n / 10, "lower": 0.95 - n / 10, "upper": 1.02 - n / 10}
+        for n in range(1, 7)
+    ]
+    outcomes = [{"cohort": MARKUP, "patients": 80, "proportions": shares}]
     groups = [
         {"name": "low", "label": f"Low {MARKUP}", "up_to": 5, "meaning": MARKUP},
-        {"name": "high", "label": f"High {MARKUP}", "meaning": MARKUP},
+        {"name": "high", "label": f"High {MARKUP}", "outcomes": outcomes},
     ]
     items = [{"term": {"type": "power", "input": "action"}, "points": 1}]
     texts = dict.fromkeys(("title", "summary", "population", "not_for", "era", "endpoint"), MARKUP)

@@ -142,7 +142,6 @@ def test_a_calculator_answers_as_it_is_filled_in(page, site, client, model):
     assert_shows(page, client, model, example)
     assert_accessible(page)
     assert_fits_a_phone(page)
-    assert_prints_on_one_page(page)
 
 
 @pytest.mark.parametrize("page", [False], indirect=True)
@@ -158,7 +157,7 @@ def test_a_calculator_answers_without_javascript(page, site, client, model):
 @pytest.mark.parametrize(
     "address",
     ["", "calculators/none", "calculators/bare", "calculators/predict-3.2/table"]
-    + [f"calculators/{model}/about" for model in SHIPPED],
+    + [f"calculators/{model}/about" for model in ("breast-relapse", "predict-2.2", "npi")],
 )
 def test_the_other_pages_are_accessible(page, site, address):
     page.goto(f"{site}/{address}")

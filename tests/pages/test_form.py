@@ -195,6 +195,17 @@ def test_a_treatment_that_cannot_apply_is_disabled_with_its_reason(client):
     assert "Hormone therapy applies only to ER-positive disease" in result_of(chosen)
 
 
+def test_a_group_is_described_by_its_cohorts_or_not_at_all(client):
+    patient = {"primary_site": "prostate", "metastases": "bone_only", "karnofsky": 60}
+    first, _, second = result_of(post(client, "chow-palliative", patient)).partition("Group B:")
+    assert "About 51 of 100 patients in this group were alive after 6 months" in first
+    assert "ranged from 45 to 52" in first and "26 weeks 20 to 31 73% 51%" in first
+    assert "published no survival figures" in second and "of 100" not in second
+    own = post(client, "ward-score", {"_do": "example"})
+    assert "Alive at 6 years 40% 35% to 42%" in result_of(own)
+    assert 'class="band"' in own.text
+
+
 def test_what_was_left_empty_is_named(client):
     assert "HER2 status Unknown;" in result_of(post(client, "predict-2.2", WOMAN))
 

@@ -17,6 +17,7 @@ from prognosa.web.pages.fields import POOLED_TYPES, RELAPSE_TYPE, as_entry
 from prognosa.web.pages.figures import duration, two_outcomes
 
 RELAPSE_FREE = "relapse-free"
+_VERBS = {"death": "die", "relapse": "relapse", "relapse or death": "relapse or die"}
 TREND_STEPS = 30
 MOST_TABLE_ROWS = 6
 A_DAY = 0.003  # five calendar years can be a day short of five years of 365.25 days
@@ -112,7 +113,7 @@ def risk_result(
 ) -> dict[str, Any]:
     words, relapses = model.card.wording, form.request.get("relapse_years")
     window = duration(form.request["horizon_years"])
-    happens = "die" if words.event == "death" else f"have {words.event}"
+    happens = _VERBS.get(words.event, f"experience {words.event}")
     shown = {"window": window, "happens": happens, "relapses": relapses}
     is_local = form.entries.get(RELAPSE_TYPE) == "local"
     if is_local and (pooled := _applying(model, patient, POOLED_TYPES)):

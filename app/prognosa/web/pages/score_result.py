@@ -7,6 +7,7 @@ from typing import Any
 
 from prognosa.kinds.score.model import ScoreAnswer, ScoreModel, ScoreResult
 from prognosa.kinds.score.parameters import Group, Outcome, Proportion, Score
+from prognosa.web.pages.charts import Axis, Plot
 from prognosa.web.pages.figures import IconGroup, plain, two_outcomes
 
 
@@ -16,6 +17,7 @@ class Headline:
 
     outcome: Outcome
     proportion: Proportion
+    happened: str  # goes between the patients and the time
     across_cohorts: list[float]
     icons: list[IconGroup]
 
@@ -51,12 +53,28 @@ def _headline(result: ScoreResult) -> Headline | None:
         return None
     latest = max(outcomes[0].proportions, key=lambda proportion: proportion.years)
     across = [p.estimate for each in outcomes for p in each.proportions if p.years == latest.years]
-    if result.measure == "Alive":
-        icons = two_outcomes(latest.estimate, "were alive", "well", "had died")
-    else:
-        measure = result.measure[:1].lower() + result.measure[1:]
-        icons = two_outcomes(latest.estimate, measure, "event", "were not affected")
-    return Headline(outcomes[0], latest, across, icons)
+    measure = result.measure[:1].lower() + result.measure[1:]
+    if measure.startswith(("alive", "free")):
+        rest = "had died" if measure == "alive" else "were not"
+        icons = two_outcomes(latest.estimate, f"were {measure}", "well", rest)
+        return Headline(outcomes[0], latest, f"were {measure} after", across, icons)
+    icons = two_outcomes(latest.estimate, measure, "event", "were not affected")
+    return Headline(outcomes[0], latest, f"{measure} within", across, icons)
+
+
+def _curve(result: ScoreResult, outcome: Outcome, origin: str) -> Plot | None:
+    """Straight lines between a cohort's figures, where it has enough to show a course."""
+    shares = sorted(outcome.proportions, key=lambda share: share.years)
+    if len(shares) < 3:
+        return None
+    xs = [share.years for share in shares]
+    plot = Plot(Axis(f"Years after {origin}", xs[-1]), f"{result.measure}, in 100")
+    plot.line("main", "This group", xs, [share.estimate for share in shares])
+    lower = [share.lower for share in shares if share.lower is not None]
+    upper = [share.upper for share in shares if share.upper is not None]
+    if len(lower) == len(upper) == len(shares):
+        plot.band("95% interval", xs, lower, upper)
+    return plot
 
 
 def score_result(model: ScoreModel, answer: ScoreAnswer) -> dict[str, Any]:
@@ -70,6 +88,7 @@ def score_result(model: ScoreModel, answer: ScoreAnswer) -> dict[str, Any]:
                 "constant": score.constant,
                 "spans": list(_whole_spans(score) if score.is_whole else _spans(score)),
                 "headline": _headline(result),
+                "curve": outcomes and _curve(result, outcomes[0], model.card.wording.origin),
                 "times": sorted({p.years for each in outcomes for p in each.proportions}),
             }
         )
