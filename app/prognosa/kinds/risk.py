@@ -4,13 +4,13 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from prognosa.arrays import Column, Floats
+from prognosa.arrays import Column, Floats, Ints
 from prognosa.bundle.model import Answer, Caution, Model, Refusal
 from prognosa.bundle.terms import Band, Values
 from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
@@ -22,6 +22,7 @@ from prognosa.stats.normal import Z_95
 
 SHORTEST_HORIZON = 0.01
 TIME_SLACK = 1e-9  # so that 0.1 + 0.2 is not past 0.3
+_CELLS, _CELLS_WITH_ERRORS = 65536, 512  # windows computed at a time
 CURVE_STEPS = 20
 _CURVE_FRACTIONS = np.arange(1, CURVE_STEPS + 1) / CURVE_STEPS
 
@@ -84,6 +85,27 @@ class WindowHazard:
         assert self.se is not None
         spread = np.exp(np.minimum(Z_95 * self.se / np.maximum(self.value, 1e-300), 50))
         return -np.expm1(-self.value / spread), -np.expm1(-self.value * spread)
+
+
+def by_group(
+    compute: Callable[[int, Patients, Floats, bool], WindowHazard],
+    groups: Ints,
+    patients: Patients,
+    horizons: Floats,
+    se: bool,
+) -> WindowHazard:
+    """`compute` for the patients of each group in turn. Group -1 has no answer, and gets NaN."""
+    if len(groups) == 1 and groups[0] >= 0:
+        return compute(int(groups[0]), patients, horizons, se)
+    value, error = np.full((2, *horizons.shape), np.nan)
+    cells = _CELLS_WITH_ERRORS if se else _CELLS
+    for group in np.flatnonzero(np.bincount(groups + 1)[1:]).tolist():
+        rows, own = np.flatnonzero(groups == group), partial(compute, group)
+        part = WindowHazard.in_blocks(own, patients.take(rows), horizons[rows], se, cells)
+        value[rows] = part.value
+        if se:
+            error[rows] = part.se
+    return WindowHazard(value, error if se else None)
 
 
 class Interval(Frozen):

@@ -4,22 +4,18 @@ A baseline is a sum of weights times functions of time. Its `covariance` has a r
 weight: the covariances with the coefficients, then with the weights.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from prognosa.arrays import Floats, Ints
-from prognosa.inputs.patients import Patients
+from prognosa.arrays import Floats
 from prognosa.kinds.risk import TIME_SLACK, WindowHazard
 from prognosa.schema import Frozen
 from prognosa.stats.mspline import MSplines
 
 Matrix = tuple[tuple[float, ...], ...]
-
-_CELLS, _CELLS_WITH_ERRORS = 65536, 512  # windows computed at a time
 
 
 class StepBaseline(Frozen):
@@ -166,25 +162,3 @@ def window_bounds(now: Floats, horizons: Floats, edges: Floats) -> Floats:
     if len(now) > 1 and (now == now[0]).all() and (horizons == horizons[0]).all():
         now, horizons = now[:1], horizons[:1]
     return now[:, None, None] + np.minimum(horizons[..., None], edges)
-
-
-def by_group(
-    compute: Callable[[int, Patients, Floats, bool], WindowHazard],
-    groups: Ints,
-    patients: Patients,
-    horizons: Floats,
-    se: bool,
-) -> WindowHazard:
-    """`compute` for the patients of each group in turn. Group -1 has no answer, and gets NaN."""
-    if len(groups) == 1 and groups[0] >= 0:
-        return compute(int(groups[0]), patients, horizons, se)
-    value, error = np.full((2, *horizons.shape), np.nan)
-    step = max(1, (_CELLS_WITH_ERRORS if se else _CELLS) // max(1, horizons.shape[1]))
-    for group in np.flatnonzero(np.bincount(groups + 1)[1:]).tolist():
-        members = np.flatnonzero(groups == group)
-        for rows in (members[first : first + step] for first in range(0, len(members), step)):
-            part = compute(group, patients.take(rows), horizons[rows], se)
-            value[rows] = part.value
-            if se:
-                error[rows] = part.se
-    return WindowHazard(value, error if se else None)

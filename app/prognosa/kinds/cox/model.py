@@ -14,8 +14,8 @@ from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import Problem
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.cox.endpoint import Endpoint, until_relapse_or_death
-from prognosa.kinds.cox.hazards import ProportionalHazards, by_group, window_bounds
-from prognosa.kinds.risk import TIME_SLACK, RiskAnswer, RiskModel, Scope, WindowHazard
+from prognosa.kinds.cox.hazards import ProportionalHazards, window_bounds
+from prognosa.kinds.risk import TIME_SLACK, RiskAnswer, RiskModel, Scope, WindowHazard, by_group
 from prognosa.schema import Frozen
 
 _ONE_PIECE = np.array([0, np.inf])
@@ -79,6 +79,16 @@ class CoxModel(RiskModel):
             max(stratum.follow_up_years for stratum in strata),
             earliest_at_years=min(stratum.earliest_years for stratum in strata),
         )
+
+    @property
+    def example(self) -> dict[str, Any]:
+        example, stratum = super().example, self.parameters.strata[0]
+        if self.card.example or not stratum.when:
+            return example
+        now, years = stratum.earliest_years, stratum.follow_up_years - stratum.earliest_years
+        levels = {each.input: each.levels[0] for each in stratum.when}
+        horizon = min(example["horizon_years"], round(years, 2))
+        return example | levels | {"at_years": now, "horizon_years": horizon}
 
     def with_endpoint(self, cohort: Cohort) -> Cohort:
         return cohort if self.parameters.endpoint == "death" else until_relapse_or_death(cohort)

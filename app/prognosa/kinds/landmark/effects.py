@@ -36,7 +36,7 @@ class Predictor(Frozen):
         return self.after_relapse or self.term.input in (COUNT, SINCE)
 
     def evaluate(self, values: Values) -> Floats:
-        centred: Floats = self.term.evaluate(values) - self.mean
+        centred: Floats = np.asarray(self.term.evaluate(values), dtype=float) - self.mean
         return centred * (values[COUNT] > 0) if self.after_relapse else centred
 
 

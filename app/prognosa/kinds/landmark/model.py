@@ -13,9 +13,9 @@ from prognosa.bundle.model import Refusal
 from prognosa.bundle.terms import Values
 from prognosa.errors import Problem
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.cox.hazards import ProportionalHazards, by_group, window_bounds
+from prognosa.kinds.cox.hazards import ProportionalHazards, window_bounds
 from prognosa.kinds.landmark.effects import Effects, history_values
-from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+from prognosa.kinds.risk import RiskModel, Scope, WindowHazard, by_group
 from prognosa.schema import Frozen
 
 Form = Literal["per-landmark", "stratified", "shared"]
@@ -129,7 +129,7 @@ class LandmarkModel(RiskModel):
         earliest = self.parameters.relapses_from_years
         if patients.history is None or not (now < earliest).any():
             return now
-        return np.maximum(now, earliest * (patients.history.count > 0))
+        return np.where((patients.history.count > 0) & (now < earliest), earliest, now)
 
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
         yield from super().refusals(patients)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognosa.bundle.card import Coefficient
-from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import DataError, FitError
 from prognosa.kinds.covariates import coefficient_rows, require_events
 from prognosa.kinds.cox.endpoint import censored_at
@@ -28,14 +28,14 @@ def _landmark_data(cohort: Cohort, now: float, window: float, first_only: bool) 
 
 
 def _estimable(history: tuple[Predictor, ...], data: Cohort) -> tuple[Predictor, ...]:
-    """History drops out until there are deaths both with and without a relapse."""
-    relapsed = data.values[COUNT][data.death] > 0
-    if relapsed.all() or not relapsed.any():
+    """History drops out while few have relapsed and none of them has died."""
+    relapsed = data.values[COUNT] > 0
+    if relapsed.sum() < FEWEST_FOLLOWED and not data.death[relapsed].any():
         return ()
-    kept: list[Predictor] = []
-    for predictor in history:  # early on, a count may be no more than "has relapsed"
+    kept = list(history[:1])
+    for predictor in history[1:]:  # early on, a count may be no more than "has relapsed"
         columns = np.array([each.evaluate(data.values) for each in (*kept, predictor)])
-        if not dependent_columns(np.atleast_2d(np.cov(columns))):
+        if not dependent_columns(np.cov(columns)):
             kept.append(predictor)
     return tuple(kept)
 

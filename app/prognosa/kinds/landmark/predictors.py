@@ -36,7 +36,7 @@ def predictors(settings: Settings, cohort: Cohort, times: Schedule) -> Predictor
     means = centred_design(terms, cohort)[1].tolist()
     covariates = tuple(Predictor(term=t, mean=m) for t, m in zip(terms, means, strict=True))
     most = _most_relapses(cohort, times)
-    wanted = settings.history
+    wanted: tuple[str, ...] | None = settings.history
     if wanted is None and most:
         wanted = (COUNT,) if settings.form == "per-landmark" else ("relapsed", COUNT, SINCE)
     if not (wanted and most):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -115,7 +115,7 @@ def _default_landmarks(form: Form, first: float, last: float) -> Floats:
     steps = 20 if form == "shared" else 10
     fitting = (step for step in (0.05, 0.1, 0.25, 0.5, 1) if step * steps >= last - first)
     step = next(fitting, 1)
-    places = np.arange(math.ceil(first / step - 1e-9), math.floor(last / step + 1e-9) + 1)
+    places = np.arange(math.ceil(first / step - 1e-9), math.floor(last / step + 1e-9) + 1.0)
     return (places * step).round(10) if len(places) else np.array([first])
 
 
@@ -129,8 +129,9 @@ def schedule(settings: Settings, cohort: Cohort) -> Schedule:
 
     if settings.landmarks is None:
         times = _default_landmarks(settings.form, first, min(follow_up - window, first + 10))
-        short = [place for place, time in enumerate(times) if shortfall(time)]
-        landmarks = times[: max(min(short, default=len(times)), 1)]
+        # The first unbroken run with enough data.
+        usable = list(takewhile(lambda time: not shortfall(time), dropwhile(shortfall, times)))
+        landmarks = np.array(usable or times[:1])
     else:
         landmarks = np.array(settings.landmarks)
     for landmark in landmarks.tolist():

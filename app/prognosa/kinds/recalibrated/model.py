@@ -13,7 +13,6 @@ from prognosa.bundle.model import Refusal
 from prognosa.bundle.terms import Values
 from prognosa.cohort.cohort import Cohort
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.cox.hazards import by_group
 from prognosa.kinds.recalibrated.history_groups import (
     GROUPS,
     Group,
@@ -22,7 +21,7 @@ from prognosa.kinds.recalibrated.history_groups import (
     group_of,
 )
 from prognosa.kinds.recalibrated.update import Update
-from prognosa.kinds.risk import RiskModel, Scope, WindowHazard
+from prognosa.kinds.risk import RiskModel, Scope, WindowHazard, by_group
 from prognosa.kinds.storage import NestedModel
 from prognosa.schema import Frozen
 
