@@ -196,3 +196,12 @@ def test_a_recipe_that_cannot_work_says_why(settings, error, message):
     )
     with pytest.raises(error, match=message):
         fit(rows, **settings)
+
+
+def test_strata_that_enter_at_different_times_still_have_an_example():
+    rows = simulated(600, 3).with_columns(group=pl.col.id % 2, entry=2.0 - 2 * (pl.col.id % 2))
+    rows = rows.with_columns(time=pl.col.time + pl.col.entry)
+    model = fit(rows, {"start": "entry"}, covariates=["x"], strata=["group"]).model
+    assert model.example["at_years"] == 2
+    with pytest.raises(InputError, match="at_years must be at least 2"):
+        model.predict(model.example, at_years=1)

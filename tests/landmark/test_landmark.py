@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import prognosa
-from prognosa.errors import BundleError, DataError, InputError
+from prognosa.errors import BundleError, DataError, FitError, InputError
 from prognosa.inputs.patients import History, Patients
 from prognosa.kinds.fitting import prepare
 from prognosa.kinds.recipe import Recipe
@@ -271,3 +271,11 @@ def test_working_memory_does_not_grow_with_the_landmarks(form):
 def test_a_recipe_that_cannot_work_says_why(settings, message):
     with pytest.raises(DataError, match=message):
         fit(**settings)
+
+
+def test_history_does_not_drop_out_because_only_the_relapsed_died():
+    rows = ONE_ROW_EACH.filter(entry=0).with_columns(
+        death=pl.col.death * pl.col.relapse * (pl.col.relapse_time <= 2)
+    )
+    with pytest.raises(FitError, match="At the landmark 2: Separation in relapse_count"):
+        first_relapse_model(rows, form="per-landmark", landmarks=[2])

@@ -141,7 +141,7 @@ class Supermodel:
             deaths[piece.slots] += np.bincount(
                 piece.first_slot[piece.died], minlength=len(piece.rows_through)
             )
-            value += piece.predictor[piece.outliving :] @ piece.died
+            value += float(piece.predictor[piece.outliving :] @ piece.died)
         weight[deaths == 0] = 1  # only late entrants died there, and nobody need be at risk
         return _Baseline(span, deaths, 1 / weight, sums / weight, value - deaths @ np.log(weight))
 

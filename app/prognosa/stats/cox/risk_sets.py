@@ -96,7 +96,7 @@ class RiskSets:
         closes_slot = event.copy()
         closes_slot[:-1] &= key[:-1] != key[1:]
         last = np.flatnonzero(closes_slot)
-        first_slot = np.cumsum(closes_slot) - closes_slot
+        first_slot: Ints = np.cumsum(closes_slot) - closes_slot
         time = stop[order[last]]
         stratum = np.zeros(len(last), dtype=np.intp) if strata is None else strata[order[last]]
         end_slot = None
@@ -128,7 +128,7 @@ class RiskSets:
         counted = self.first_slot[rows] < end
         rows = rows[counted]
         # With slots for times, strata become spans that do not overlap.
-        stop, start = -1.0 * self.first_slot[rows], -1.0 * end[counted]
+        stop, start = -np.array([self.first_slot[rows], end[counted]], dtype=float)
         return RiskSets.of(stop, self.event[rows], start=start, ties=self.ties), rows
 
     @cached_property
