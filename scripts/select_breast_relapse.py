@@ -1,12 +1,14 @@
 """Choose the recommended relapse model within Rotterdam: select_breast_relapse.py DATA_FOLDER
 
 The score, the rule and candidates A to G were fixed before the first run. None was eligible, so
-H, I and H's means were added before a second run, and J and K before a third and last.
+H, I and H's means were added before a second run, and J and K before a third. L and M, and
+the demand for coherence, were added before a fourth, because a relapse lowered J's risk in old age.
 
 Score: cross-validated R-squared against Kaplan-Meier, at horizons of 2 to 5 years. Half of the
 weight is on prediction times of 1 to 5 years, and half on the date of each woman's relapse.
-Eligible: from the date of relapse, the mean two- and five-year risks are within 7 points of the
-observed in each band of time to relapse.
+Coherent: at the oldest age that the model accepts, a relapse today lowers no woman's risk.
+Eligible: coherent and, unless no coherent candidate is so calibrated, from the date of relapse the
+mean two- and five-year risks are within 7 points of the observed in each band of time to relapse.
 Rule: of the eligible candidates within one paired standard error of the best eligible score,
 take the one with the fewest member models, then the fewest coefficients.
 """
@@ -18,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prognosa.inputs.patients import Patients
+from prognosa.inputs.patients import History, Patients
 from prognosa.kinds.fitting import prepare
 from prognosa.kinds.recipe import load_recipe
 from prognosa.validation.measures.accuracy import r_squared
@@ -44,6 +46,7 @@ FADING = PLAIN | {"fading": ["er", "pr"]}
 LEAN = FADING | {"death_without_relapse": {"covariates": ["age"]}}
 CURVED = LEAN | {"time_to_relapse": [0, 0]}
 TIMING_FADES = LEAN | {"time_to_relapse_fades": True}
+EXCESS = TIMING_FADES | {"excess": True}
 SPLINES = {"age": {"spline": 4}, "nodes": {"spline": [0, 2, 9], "cap": 25}}
 VARIANTS = {
     "A: proportional, without time to relapse": PLAIN | {"time_to_relapse": []},
@@ -57,6 +60,8 @@ VARIANTS = {
     "I: E with time to relapse fading": CURVED | {"time_to_relapse_fades": True},
     "J: H with the power -0.5 of time to relapse": TIMING_FADES | {"time_to_relapse": [-0.5]},
     "K: H with the power -1 of time to relapse": TIMING_FADES | {"time_to_relapse": [-1]},
+    "L: H with death after relapse as an excess": EXCESS,
+    "M: J with death after relapse as an excess": EXCESS | {"time_to_relapse": [-0.5]},
 }
 _E = "E: D with a curved effect of time to relapse"
 _H = "H: D with time to relapse fading"
@@ -131,6 +136,23 @@ def calibration(cohort, risk):
         yield f"{max(low, 0)}-{high}", horizon, rows.sum(), predicted[rows].mean(), observed
 
 
+def effects_of_relapse(model, cohort):
+    """On a five-year risk, for each woman's tumour at the oldest age, at each of the times."""
+    size, oldest = len(cohort), cohort.inputs["age"].maximum
+    window, effects = np.full((size, 1), 5.0), []
+    for years in TIMES:
+        now = np.full(size, float(years))
+        values = {**cohort.values, "age": np.full(size, oldest), "at_years": now}
+        with_one, without = (
+            model.death_hazard(
+                Patients(values, History.from_lists([times] * size)), window, se=False
+            )
+            for times in ([years], [])
+        )
+        effects.append(with_one.risk - without.risk)
+    return np.array(effects)
+
+
 @dataclass(frozen=True)
 class Judged:
     name: str
@@ -138,6 +160,7 @@ class Judged:
     at_fixed_times: Measured
     from_relapse: Measured
     calibration: list
+    coherent: bool
 
     @property
     def score(self):
@@ -162,7 +185,9 @@ def judge_all(data):
     fittings = {name: prepare(recipe, data) for name, recipe in recipes.items()}
     cohort = fittings["joint"].cohort
     member_risks = {name: cross_validated(fitting) for name, fitting in fittings.items()}
-    sizes = {name: len(one.run().model.card.coefficients) for name, one in fittings.items()}
+    models = {name: fitting.run().model for name, fitting in fittings.items()}
+    sizes = {name: len(model.card.coefficients) for name, model in models.items()}
+    effects = {name: effects_of_relapse(model, cohort) for name, model in models.items()}
     for name, members in CANDIDATES.items():
         risk = np.mean([member_risks[member] for member in members], axis=0)
         yield Judged(
@@ -171,12 +196,14 @@ def judge_all(data):
             mean_r_squared(cohort, risk, range(len(TIMES))),
             mean_r_squared(cohort, risk, [len(TIMES)]),
             list(calibration(cohort, risk)),
+            bool(sum(effects[member] for member in members).min() >= 0),
         )
 
 
 def choose(judged):
     """The best eligible candidate, and the one that the rule takes."""
-    eligible = [one for one in judged if one.largest_gap <= LARGEST_GAP] or judged
+    coherent = [one for one in judged if one.coherent]
+    eligible = [one for one in coherent if one.largest_gap <= LARGEST_GAP] or coherent
     best = max(eligible, key=lambda one: one.score.value)
     gaps = [(one, best.score.minus(one.score)) for one in eligible]
     close = [one for one, gap in gaps if gap.estimate <= (gap.se or 0)]
@@ -189,15 +216,16 @@ def main(data_folder):
     print(f"{PLAN.description}\n")
     print(
         "| Candidate | Coefficients | Fixed times | From relapse | Score "
-        "| Behind the best (SE) | Largest gap |"
+        "| Behind the best (SE) | Largest gap | Coherent |"
     )
-    print("|---" * 7 + "|")
+    print("|---" * 8 + "|")
     for one in judged:
         gap = best.score.minus(one.score)
         print(
             f"| {one.name} | {one.complexity[1]} | {one.at_fixed_times.value:.4f} "
             f"| {one.from_relapse.value:.4f} | {one.score.value:.4f} "
-            f"| {gap.estimate:.4f} ({gap.se or 0:.4f}) | {100 * one.largest_gap:.2f} |"
+            f"| {gap.estimate:.4f} ({gap.se or 0:.4f}) | {100 * one.largest_gap:.2f} "
+            f"| {'yes' if one.coherent else 'no'} |"
         )
     print(f"\nChosen: {chosen.name}\n")
     print("| Years to relapse | Horizon | Women | Predicted | Observed |\n" + "|---" * 5 + "|")

@@ -17,15 +17,16 @@ class Episodes:
     start: Floats
     stop: Floats
     event: Bools
+    background: Floats  # at an event: a known hazard, to which this transition's is an excess
 
     def take(self, rows: slice) -> Self:
-        return type(self)(self.patient[rows], self.start[rows], self.stop[rows], self.event[rows])
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
 
 def _at_risk(patient: Ints, start: Floats, stop: Floats, event: Bools) -> Episodes:
     stop = np.where(event & (stop == start), stop + HALF_DAY, stop)
     kept = stop > start
-    return Episodes(patient[kept], start[kept], stop[kept], event[kept])
+    return Episodes(patient[kept], start[kept], stop[kept], event[kept], np.zeros(kept.sum()))
 
 
 def until_relapse(relapses: Relapses, first: Floats) -> Episodes:

@@ -25,6 +25,7 @@ from prognosa.kinds.covariates import (
 from prognosa.kinds.illness_death import episodes as at_risk
 from prognosa.kinds.illness_death.basis import TimeBasis
 from prognosa.kinds.illness_death.episodes import Episodes
+from prognosa.kinds.illness_death.excess import Background
 from prognosa.kinds.illness_death.likelihood import TransitionLikelihood
 from prognosa.kinds.illness_death.model import SINCE_RELAPSE_AT_END
 from prognosa.kinds.illness_death.parameters import (
@@ -46,6 +47,7 @@ EVENTS = {
     "death_after_relapse": "deaths after relapse",
 }
 _INFINITE = 1000
+_LEAST_EXCESS = 1.2  # deaths after relapse, against those that the background explains
 _PILOT, _PILOT_EVENTS = slice(None, None, 16), 400  # a large cohort starts from a fit to a part
 
 
@@ -61,6 +63,7 @@ class Settings(ModelSettings):
     half_life_years: PositiveFloat | None = None  # by default each transition's median event time
     time_to_relapse: tuple[float, ...] = Field(default=(0,), max_length=3)  # powers of 1 + years
     time_to_relapse_fades: bool = True
+    excess: bool = False  # after relapse, the hazard of death without one runs on
     degree: int = Field(default=13, ge=0, le=HIGHEST_DEGREE)
     kappa: PositiveFloat = 0.5
     relapse: TransitionSettings = TransitionSettings()
@@ -104,6 +107,7 @@ class _Fitted:
     transition: Transition
     coefficients: list[Coefficient]
     statistics: dict[str, JsonValue]
+    with_background: Floats | None
 
 
 def _remedy(part: str, term: Term) -> str:
@@ -183,6 +187,7 @@ def _fit_transition(
     terms: Sequence[Term],
     design: Floats,
     episodes: Episodes,
+    background: Background | None = None,
 ) -> _Fitted:
     def positions(names: Sequence[str]) -> tuple[int, ...]:
         return tuple(index for index, term in enumerate(terms) if term.input in names)
@@ -204,16 +209,22 @@ def _fit_transition(
     _check_maximum(part, fitted, [terms[index] for index in used], spans)
 
     estimates, covariance = fitted.maximum.point, fitted.maximum.covariance()
+    across, log_likelihood, label = None, fitted.likelihood.value, part.replace("_", " ")
+    if background is not None:
+        excess = TransitionLikelihood(episodes, design, basis, layout)
+        covariance, across = background.carried_into(excess, estimates, covariance)
+        log_likelihood, label = log_likelihood - background.expected_deaths, f"excess {label}"
     names = _names([terms[index] for index in used])
     own = slice(basis.size, None)
     return _Fitted(
         Transition(effects=effects, estimates=estimates.tolist(), covariance=covariance.tolist()),
-        coefficient_rows(part.replace("_", " "), names, estimates[own], np.diag(covariance)[own]),
+        coefficient_rows(label, names, estimates[own], np.diag(covariance)[own]),
         {
             "events": events,
-            "log_likelihood": fitted.likelihood.value,
+            "log_likelihood": log_likelihood,
             "effective_parameters": fitted.effective_parameters,
         },
+        across,
     )
 
 
@@ -249,11 +260,6 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     first = cohort.history_at(np.inf).first
     after = at_risk.after_relapse(cohort, first)
     require_events(int(after.event.sum()), EVENTS["death_after_relapse"], 0)
-    episodes = (
-        at_risk.until_relapse(cohort.relapses, first),
-        at_risk.until_death_without_relapse(cohort, first),
-        after,
-    )
     terms = build_terms(list(settings.columns), settings.transforms, cohort)
     centred, means = centred_design(terms, cohort)
     timing_terms = power_terms(Power(input=TIME_TO_RELAPSE, shift=1), settings.time_to_relapse)
@@ -262,10 +268,21 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     design = np.column_stack([np.ones(len(cohort)), centred, timing - timing_means])
 
     basis = TimeBasis(float(cohort.time.max()) + HALF_DAY, settings.degree)
-    fits = {
-        part: _fit_transition(part, settings, basis, [*terms, *timing_terms], design, spans)
-        for part, spans in zip(EVENTS, episodes, strict=True)
-    }
+
+    def fitted(part: str, spans: Episodes, background: Background | None = None) -> _Fitted:
+        all_terms = [*terms, *timing_terms]
+        return _fit_transition(part, settings, basis, all_terms, design, spans, background)
+
+    relapse = fitted("relapse", at_risk.until_relapse(cohort.relapses, first))
+    without = fitted("death_without_relapse", at_risk.until_death_without_relapse(cohort, first))
+    if settings.excess:
+        background = Background.of(without.transition, basis, design, after, first)
+        if after.event.sum() < _LEAST_EXCESS * background.expected_deaths:
+            raise FitError("A relapse adds few deaths in this cohort, or none. Remove excess.")
+        last = fitted("death_after_relapse", background.episodes, background)
+    else:
+        last = fitted("death_after_relapse", after)
+    fits = dict(zip(EVENTS, (relapse, without, last), strict=True))
     parameters = Parameters(
         terms=terms,
         means=means.tolist(),
@@ -275,11 +292,12 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         degree=basis.degree,
         end_years=basis.end,
         follow_up_years=require_follow_up(cohort),
-        **{part: fitted.transition for part, fitted in fits.items()},
+        excess_covariance=None if last.with_background is None else last.with_background.tolist(),
+        **{part: one.transition for part, one in fits.items()},
     )
     return Estimates(
         parameters,
-        tuple(row for fitted in fits.values() for row in fitted.coefficients),
-        {"converged": True, "transitions": {part: one.statistics for part, one in fits.items()}},
+        tuple(row for one in fits.values() for row in one.coefficients),
+        {"transitions": {part: one.statistics for part, one in fits.items()}},
         cautions=_cautions(first, after),
     )

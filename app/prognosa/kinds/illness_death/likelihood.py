@@ -1,4 +1,4 @@
-"""One transition's log-likelihood. The three share no parameter, so each is fitted alone."""
+"""One transition's log-likelihood. Each is fitted alone."""
 
 from collections.abc import Iterator
 
@@ -32,14 +32,30 @@ class TransitionLikelihood:
             (block, np.maximum(basis.integrals @ (basis.powers(stop) - basis.powers(start)), 0))
             for block, start, stop in _in_blocks(design, episodes.start, episodes.stop)
         ]
+        of_events = (each[episodes.event] for each in (design, episodes.stop, episodes.background))
         self._events = [
-            (block, np.maximum(basis.hazards @ basis.powers(stop), 0))
-            for block, stop in _in_blocks(design[episodes.event], episodes.stop[episodes.event])
+            (block, np.maximum(basis.hazards @ basis.powers(stop), 0), background)
+            for block, stop, background in _in_blocks(*of_events)
         ]
 
     def _moments(self, counts: Floats, design: Floats) -> Floats:
         """[basis function, pair of design columns]"""
         return counts @ (design[self._pairs[0]] * design[self._pairs[1]]).T
+
+    def _at_events(self, effects: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+        """By block: the design, the whole hazard, each function's share of it, and the scores."""
+        for design, at_event, background in self._events:
+            shares = np.exp(effects @ design) * at_event
+            hazard = shares.sum(axis=0) + background
+            shares /= hazard
+            scores = (self._layout.profiles @ shares) * design[self._layout.columns]
+            yield design, hazard, shares, scores
+
+    def hazards_and_scores(self, estimates: Floats) -> tuple[Floats, Floats]:
+        """At each event: the hazard, and its logarithm's gradient as [parameter, event]."""
+        blocks = self._at_events(self._layout.effects(estimates, self._width).T)
+        _, hazards, _, scores = zip(*blocks, strict=True)
+        return np.concatenate(hazards), np.concatenate(scores, axis=1)
 
     def __call__(self, estimates: Floats) -> Derivatives:
         columns, profiles = self._layout.columns, self._layout.profiles
@@ -48,11 +64,7 @@ class TransitionLikelihood:
         for design, exposure in self._exposures:
             surplus += self._moments(np.exp(effects @ design) * exposure, design)
         value, information = -float(surplus[:, 0].sum()), np.zeros((len(columns), len(columns)))
-        for design, at_event in self._events:
-            shares = np.exp(effects @ design) * at_event
-            hazard = shares.sum(axis=0)
-            shares /= hazard
-            scores = (profiles @ shares) * design[columns]
+        for design, hazard, shares, scores in self._at_events(effects):
             value += float(np.log(hazard).sum())
             surplus -= self._moments(shares, design)
             information += scores @ scores.T

@@ -69,6 +69,9 @@ class Parameters(Frozen):
     relapse: Transition
     death_without_relapse: Transition
     death_after_relapse: Transition
+    # Where the hazard after relapse is an excess over the hazard without one, which runs on: the
+    # covariance of its estimates (rows) with that hazard's.
+    excess_covariance: tuple[tuple[float, ...], ...] | None = None
 
     @property
     def transitions(self) -> tuple[Transition, Transition, Transition]:
@@ -93,4 +96,7 @@ class Parameters(Frozen):
             size, covariance = self.basis.size + len(used) + further, transition.covariance
             if {len(transition.estimates), len(covariance), *map(len, covariance)} != {size}:
                 raise ValueError(f"a transition needs {size} estimates, and their covariance")
+        shape = len(self.death_after_relapse.estimates), len(self.death_without_relapse.estimates)
+        if self.excess_covariance is not None and np.shape(self.excess_covariance) != shape:
+            raise ValueError("excess_covariance must be {} by {}".format(*shape))
         return self

@@ -40,7 +40,9 @@ _FROM_NOW, _FROM_ORIGIN = _Quadrature(18), _Quadrature(26)
 class Hazards:
     """Each patient's own hazards."""
 
-    before: Floats  # [patient, leaving or relapsing, power]: the polynomials H01 + H02, and h01
+    # H02 is in `background` if it runs on after a relapse, and otherwise in `before`.
+    background: Floats  # [patient, power]
+    before: Floats  # [patient, leaving or relapsing, power]: the polynomials H01 (+ H02), and h01
     after: Floats  # [patient, basis function]: the weights of h12, before time to relapse acts
 
 
@@ -48,18 +50,20 @@ class Hazards:
 class PathHazard:
     """-ln P(alive at each window's end), and its gradient if that was asked for.
 
-    The gradient is over `Hazards.before`, `Hazards.after` and the effects of time to relapse.
+    The gradient is over the fields of `Hazards`, then the effects of time to relapse.
     """
 
     value: Floats
     gradient: Floats | None
-    before: Floats | None = None  # `Hazards.before` at the nodes, for one free of relapse now
+    last_window: tuple[Hazards, Floats] | None = None  # with the powers at its nodes
 
     def outlook(self, horizon: Floats) -> tuple[Floats, Floats] | None:
         """In the last window: the cumulative incidence of relapse, and P(neither event)."""
-        if self.before is None:
+        if self.last_window is None:
             return None
-        leaving, relapsing = self.before[:, -1, _LEAVING], self.before[:, -1, _RELAPSING]
+        hazards, powers = self.last_window
+        leaving = np.vecmat(hazards.before[:, _LEAVING] + hazards.background, powers)
+        relapsing = np.vecmat(hazards.before[:, _RELAPSING], powers)
         free = np.exp(np.minimum(leaving[:, _START:] - leaving, 0))
         relapse = horizon * ((free * relapsing) @ _FROM_NOW.weights)
         return np.minimum(relapse, 1 - free[:, _END]), free[:, _END]
@@ -145,7 +149,9 @@ class Paths:
         chance = per_relapse * relapsing
         chance[..., _END] = survival[..., _END]
         alive = np.maximum(chance @ rule.ones, 1e-300)
+        whole = (from_origin[..., _END] - from_origin[..., _START]).transpose(1, 2, 0)
         value = least[..., 0] - leaving[..., _START] - np.log(alive)
+        value += np.matvec(whole, hazards.background)
         if not slopes:
             return PathHazard(value, None)
 
@@ -154,10 +160,12 @@ class Paths:
         pulls[:, :, _LEAVING, _START] = -alive
         np.negative(per_relapse, out=pulls[:, :, _RELAPSING])
         parts = [
+            whole * alive[..., None],
             (pulls @ from_origin.transpose(1, 2, 3, 0)).reshape(*value.shape, -1),
             *dying.gradient(chance),
         ]
-        return PathHazard(value, np.concatenate(parts, axis=2) / alive[..., None], before)
+        gradient = np.concatenate(parts, axis=2) / alive[..., None]
+        return PathHazard(value, gradient, (hazards, from_origin[:, :, -1].swapaxes(0, 1)))
 
     def unknown(self, hazards: Hazards, now: Floats, horizons: Floats, slopes: bool) -> PathHazard:
         """P(alive at the end) / P(alive now), both over all paths from the origin."""

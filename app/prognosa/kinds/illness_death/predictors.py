@@ -49,29 +49,52 @@ def _diagonal_blocks(blocks: list[Floats]) -> Floats:
     return whole
 
 
+def _stacked(layouts: Sequence[Layout]) -> Layout:
+    """Several transitions as one, with their basis functions side by side."""
+    columns = np.concatenate([one.columns for one in layouts])
+    return Layout(columns, _diagonal_blocks([one.profiles for one in layouts]))
+
+
+def _covariance(parameters: Parameters) -> Floats:
+    """Of all three transitions' estimates."""
+    covariance = _diagonal_blocks([np.array(one.covariance) for one in parameters.transitions])
+    if parameters.excess_covariance is not None:
+        across = np.array(parameters.excess_covariance)
+        after, without = slice(-len(across), None), slice(-sum(across.shape), -len(across))
+        covariance[after, without], covariance[without, after] = across, across.T
+    return covariance
+
+
 class SinceRelapse:
-    """For patients who have relapsed, only the third transition matters."""
+    """For patients who have relapsed: the third transition, and the second if it runs on."""
 
     def __init__(self, parameters: Parameters) -> None:
         self._basis, after = parameters.basis, parameters.death_after_relapse
         terms = (*parameters.terms, *parameters.time_to_relapse)
         timing = tuple(range(len(parameters.terms), len(terms)))
         fading = timing if parameters.time_to_relapse_fades else ()
-        layout = after.effects.layout(self._basis, timing, fading)
+        without = parameters.death_without_relapse
+        self._clocks = slice(1 if parameters.excess_covariance is None else 0, None)
+        layouts = (
+            without.effects.layout(self._basis),
+            after.effects.layout(self._basis, timing, fading),
+        )
+        estimates = np.concatenate((without.estimates, after.estimates)[self._clocks])
         means = parameters.means + parameters.time_to_relapse_means
-        self._weights = _Weights(terms, means, layout, np.array(after.estimates))
-        self._covariance = np.array(after.covariance)
+        self._weights = _Weights(terms, means, _stacked(layouts[self._clocks]), estimates)
+        self._covariance = _covariance(parameters)[-len(estimates) :, -len(estimates) :].copy()
 
     def hazard(self, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
-        """H12(now + horizon - relapse) - H12(now - relapse)."""
+        """The rise of H12 on the clock since relapse, and of H02 on that since the origin."""
         assert patients.history is not None
         relapse = patients.history.first
         values = {**patients.values, TIME_TO_RELAPSE: relapse}
         design, weights = self._weights.of(values, len(relapse))
-        since = np.maximum(patients["at_years"] - relapse, 0)[:, None]
-        powers = self._basis.powers(np.concatenate([since, since + horizons], axis=1))
-        integrals = _times(powers.transpose(1, 2, 0), self._basis.integrals.T)
-        parts = np.maximum(integrals[:, 1:] - integrals[:, :1], 0)
+        now = patients["at_years"]
+        clocks = np.array((now, np.maximum(now - relapse, 0))[self._clocks]).T[:, None]
+        powers = self._basis.powers(np.concatenate([clocks, clocks + horizons[..., None]], axis=1))
+        integrals = _times(powers.transpose(1, 2, 3, 0), self._basis.integrals.T)
+        parts = np.maximum(integrals[:, 1:] - integrals[:, :1], 0).reshape(*horizons.shape, -1)
         value = np.matvec(parts, weights)
         if not se:
             return WindowHazard(value)
@@ -85,17 +108,15 @@ class OverPaths:
 
     def __init__(self, parameters: Parameters) -> None:
         basis, transitions = parameters.basis, parameters.transitions
-        layouts = [transition.effects.layout(basis) for transition in transitions]
-        layout = Layout(
-            np.concatenate([one.columns for one in layouts]),
-            _diagonal_blocks([one.profiles for one in layouts]),
-        )
+        layout = _stacked([transition.effects.layout(basis) for transition in transitions])
         # The effects of time to relapse come last, and belong to the paths.
         estimates = np.concatenate([one.estimates for one in transitions])[: len(layout.columns)]
         self._weights = _Weights(parameters.terms, parameters.means, layout, estimates)
-        before = np.block([[basis.integrals, basis.hazards], [basis.integrals, 0 * basis.hazards]])
+        whole, none = basis.integrals, 0 * basis.integrals
+        dying = [none, whole] if parameters.excess_covariance is None else [whole, none]
+        before = np.block([[none, whole, basis.hazards], [*dying, none]])
         self._to_hazards = _diagonal_blocks([before, np.eye(basis.size)])
-        self._covariance = _diagonal_blocks([np.array(one.covariance) for one in transitions])
+        self._covariance = _covariance(parameters)
         self._paths, self._size = Paths(parameters), basis.size
 
     def follow(
@@ -105,8 +126,8 @@ class OverPaths:
         assert patients.history is not None
         design, weights = self._weights.of(patients.values, len(horizons))
         entries = weights @ self._to_hazards
-        before, after = entries[:, : -self._size], entries[:, -self._size :]
-        hazards = Hazards(before.reshape(len(before), 2, -1), after)
+        polynomials = entries[:, : -self._size].reshape(len(entries), 3, -1)
+        hazards = Hazards(polynomials[:, 0], polynomials[:, 1:], entries[:, -self._size :])
         timed = slice(1 if same_times else None)
         over_paths = self._paths.relapse_free if patients.history.known[0] else self._paths.unknown
         path = over_paths(hazards, patients["at_years"][timed], horizons[timed], se)
