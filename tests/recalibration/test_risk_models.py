@@ -214,3 +214,23 @@ def test_a_shipped_model_from_the_command_line(tmp_path):
     assert codes >= {"recalibrated", "pooled-relapse-types", "grade-1-pooled", "first-relapse-only"}
     assert not codes & {"older-treatment", "soon-after-relapse"}
     assert "would replace an input" in run(tmp_path / "local.json").stderr
+
+
+def test_a_cohort_of_first_relapses_narrows_a_model_of_all():
+    model = load_model("colorectal-readmission")
+    constants = {each.name: f"'{model.example[each.name]}'" for each in model.inputs}
+    new = recalibrate(model, COLUMNS.revised(inputs=constants), data=NOW.cohort(1500, 15)).model
+    one, two = (
+        new.predict(model.example, at_years=2, horizon_years=2, relapse_years=history)
+        for history in ([1], [1, 1.5])
+    )
+    assert (two.risk, two.history_used) == (one.risk, "first_relapse")
+    assert "counts only the first" in two.cautions[0]
+
+
+def test_deaths_on_the_day_of_a_relapse_are_not_charged_to_those_who_outlive_it():
+    table = NOW.cohort(3000, 16)
+    marked = table.with_columns(relapsed=pl.col("relapsed") | pl.col("died"))
+    new = recalibrate(old("joint-frailty"), COLUMNS, data=marked).model
+    risk = new.predict(x=0, relapse_years=[3], at_years=3.01, horizon_years=0.5).risk
+    assert risk == pytest.approx(NOW.risk(np.zeros(1), "relapsed", 3.01, 0.5)[0], abs=0.04)

@@ -82,13 +82,6 @@ def test_equal_scores_give_one_half(estimator):
     assert roc_curves(np.ones(50), [Outcomes(time, event, 2)], estimator)[0].auc == 0.5
 
 
-def test_a_markers_unit_does_not_change_its_neighbours():
-    score, _, time, event = simulated(300, 3)
-    whole, at = np.round(10 * score), [Outcomes(time, event, 2)]
-    areas = [roc_curves(x, at, "nearest-neighbour")[0].auc for x in (whole, whole / 10)]
-    assert areas[0] == pytest.approx(areas[1], abs=1e-12)
-
-
 def test_the_rila_studys_counts_give_its_figures():
     found = Confusion(true_positive=32, false_negative=23, false_positive=135, true_negative=266)
     figures = found.sensitivity, found.specificity, found.ppv, found.npv

@@ -136,7 +136,7 @@ def _print(study: "RocStudy") -> None:
     if study.composite:
         terms = ([c.term, f"{c.estimate:.5g}", f"{c.se:.3g}"] for c in study.composite)
         print_table(["Term", "Coefficient", "SE"], terms)
-        typer.echo(f"Index = (sum of coefficient x term) {-study.composite_centre:+.5g}\n")
+        typer.echo(f"Index = (sum of coefficient x term) {-study.composite_centre:+.6g}\n")
     print_table(headings, (_cells(row.years, row, row.shown_threshold) for row in study.results))
     typer.echo()
     for row in study.results:

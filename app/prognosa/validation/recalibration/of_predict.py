@@ -141,10 +141,10 @@ def recalibrate_predict(model: PredictModel, request: Request) -> Updated:
             "The cohort has no causes of death, so one factor serves both: the split between "
             "them, and with it the benefits of treatment, are not checked."
         )
+    if model.card.fit is None:  # published, without variances
+        notes.append("Intervals of survival count the recalibration's own uncertainty alone.")
     cautions = [recalibrated.revised(text=" ".join([recalibrated.text, *notes]))]
     notes += [f"Taken as not given for {n:,} women: {reason}." for reason, n in ignored.items()]
-    if model.parameters.other_causes.covariance is None:
-        notes.append("Intervals of survival count the recalibration's own uncertainty alone.")
     if followed < last:
         notes.append(wording.about_follow_up(followed, request))
         cautions += [wording.extrapolated(followed, request)] * request.extrapolate

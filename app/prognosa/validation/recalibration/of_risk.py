@@ -29,6 +29,7 @@ _EVENTS_PER_PIECE = 25
 _MOST_PIECES = 10
 _LEAST_EXPECTED = 0.01
 _EVENTS_FOR_TREND = 100
+_SAME_DAY = 0.002  # years: between half a day and a day
 _USUAL_SAME_DAY_SHARE = 0.05
 _SOON_YEARS = 2  # as in the caution soon-after-relapse
 
@@ -39,6 +40,8 @@ def _exposure(view: GroupView, windows: Windows) -> tuple[Exposure, Floats]:
     clock = np.round(asked["at_years"] + followed[:, 0] - view.clock_start(asked), 9)
     pieces = max(min(windows.events // _EVENTS_PER_PIECE, _MOST_PIECES), 1)
     times = np.round(np.quantile(clock[windows.event], np.arange(1, pieces) / pieces), 2)
+    if view.group == "relapsed":  # deaths on that day say little about one who has outlived it
+        times = np.append(_SAME_DAY, times[times > 0])
     edges = np.hstack([view.time_to_breaks(asked, times, followed), followed])
     hazard = view.model.death_hazard(asked, edges, se=False).value
     observed = np.append(
@@ -125,7 +128,7 @@ def _cautions(
             when=(not_updated,),
         )
     after = updates.get("relapsed")
-    follows_relapse = after and min(after.breaks, default=np.inf) < _SOON_YEARS
+    follows_relapse = after and any(_SAME_DAY < time < _SOON_YEARS for time in after.breaks)
     for caution in original.all_cautions:
         if caution.code == "older-treatment":
             if not everyone:

@@ -59,9 +59,11 @@ def neighbour_windows(score: Floats, firsts: Ints, span: float) -> tuple[Ints, I
     values, size = score[firsts], len(score)
     upper = score[np.minimum(firsts + int(size * span + 0.5), size - 1)]
     reach = upper - values
-    # Without the slack, rounding would decide whether 0.1 is as near to 0.2 as 0.3 is.
-    slack = np.minimum(1e-14 * (np.abs(values) + reach), reach)
-    return score.searchsorted(values - reach - slack), score.searchsorted(upper, side="right")
+    # The distance itself is compared, as in survivalROC, since values - reach rounds otherwise.
+    lowest = values.searchsorted(values - reach - 1e-14 * (np.abs(values) + reach))
+    while (too_far := values - values[lowest] > reach).any():
+        lowest += too_far
+    return firsts[lowest], score.searchsorted(upper, side="right")
 
 
 def _above(shares: Floats, firsts: Ints) -> Floats:
