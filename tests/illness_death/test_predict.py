@@ -3,6 +3,7 @@ from math import comb
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 import prognosa
 from prognosa.errors import BundleError
@@ -50,7 +51,10 @@ def written_out(model, patient):
 
         return at
 
-    return Hazards(*map(hazard, parameters.transitions))
+    relapse, without, after = map(hazard, parameters.transitions)
+    if parameters.excess_covariance is None:
+        return Hazards(relapse, without, after)
+    return Hazards(relapse, without, lambda years, at: after(years, at) + without(at + years))
 
 
 def timing(patient):
@@ -83,21 +87,25 @@ def test_the_worst_and_best_tumours_integrate_as_well(shipped):
             assert shipped.predict(tumour | window).risk == pytest.approx(expected, abs=1e-6)
 
 
-def test_standard_errors_equal_those_from_finite_differences(model):
-    patients = random_patients(model, 30, np.random.default_rng(3))
+def test_standard_errors_equal_those_from_finite_differences(either):
+    patients, fitted = random_patients(either, 30, np.random.default_rng(3)), either.parameters
     horizons = patients["horizon_years"][:, None] * [0.3, 1]
+    parts = "relapse", "death_without_relapse", "death_after_relapse"
+    cuts = np.cumsum([len(one.estimates) for one in fitted.transitions])[:2]
 
-    def moved(part, step):
-        transition = getattr(model.parameters, part)
-        changed = transition.revised(estimates=(transition.estimates + step).tolist())
-        other = model.revised(parameters=model.parameters.revised(**{part: changed}))
+    def moved(step):
+        changed = {
+            part: one.revised(estimates=(one.estimates + own).tolist())
+            for part, one, own in zip(parts, fitted.transitions, np.split(step, cuts), strict=True)
+        }
+        other = either.revised(parameters=fitted.revised(**changed))
         return other.death_hazard(patients, horizons, se=False).value
 
-    variance = 0
-    for part in ("relapse", "death_without_relapse", "death_after_relapse"):
-        for step in 1e-4 * np.linalg.cholesky(getattr(model.parameters, part).covariance).T:
-            variance += ((moved(part, step) - moved(part, -step)) / 2e-4) ** 2
-    found = model.death_hazard(patients, horizons, se=True).se
+    lower = block_diag(*(one.covariance for one in fitted.transitions))
+    lower[cuts[1] :, cuts[0] : cuts[1]] = fitted.excess_covariance or 0
+    steps = 1e-4 * np.linalg.cholesky(lower).T
+    variance = sum(((moved(step) - moved(-step)) / 2e-4) ** 2 for step in steps)
+    found = either.death_hazard(patients, horizons, se=True).se
     np.testing.assert_allclose(found, np.sqrt(variance), rtol=1e-5)
 
 
