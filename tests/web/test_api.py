@@ -80,6 +80,13 @@ def test_an_unreadable_body_is_refused_with_its_cause(client, body, words):
     assert words in problem(client.post(PREDICT, content=body, headers=JSON), 422)["detail"]
 
 
+@pytest.mark.parametrize("operation", ["predict", "batch"])
+def test_an_input_in_the_url_is_refused(client, models, operation):
+    url = f"/api/v1/models/predict-2.2/{operation}?years_survived=5"
+    response = client.post(url, json=models["predict-2.2"].example)
+    assert "years_survived belongs in the request's body" in problem(response, 422)["detail"]
+
+
 def test_a_pointer_escapes_its_field(client, patient):
     errors = client.post(PREDICT, json=patient | {"a/b~ c": 1}).json()["errors"]
     assert errors[0]["pointer"] == "#/a~1b~0%20c"

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from prognosa.bundle.card import Card
 from prognosa.bundle.model import Model
+from prognosa.errors import InputError, Problem
 from prognosa.inputs.declared import Input
 from prognosa.schema import Frozen
 from prognosa.web.decoding import decode
@@ -49,6 +50,10 @@ def requested_model(request: Request) -> Model:
     models: Mapping[str, Model] = request.app.state.models
     if (model := models.get(request.path_params["id"])) is None:
         raise HTTPException(404, f"There is no such model. The models are: {', '.join(models)}.")
+    # Passed over in silence, an optional input in the URL would take its default.
+    for name in request.query_params if request.scope["query_string"] else ():
+        if has_input(model, name):
+            raise InputError([Problem(name, "belongs in the request's body, never in its URL")])
     return model
 
 
