@@ -21,7 +21,7 @@ bench: $(VENV)/has-test
 	$(BIN)/python -m benchmarks $(ARGS)
 
 models: $(VENV)/has-runtime
-	$(BIN)/python scripts/rebuild_models.py $(DATA)
+	$(BIN)/python -m scripts.rebuild_models $(DATA)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Prognosa needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

@@ -1,26 +1,43 @@
-"""Refit the shipped bundles from their recipes: rebuild_models.py DATA_FOLDER [ID...]"""
+"""Refit and validate the shipped bundles: python -m scripts.rebuild_models DATA_FOLDER [ID...]"""
 
+import json
 import sys
 from pathlib import Path
 
 import prognosa
+from prognosa.files import replacing
 from prognosa.kinds.recipe import load_recipe
+from scripts.outside_validation import MODELS, STUDIES, validated
 
-MODELS = Path(__file__).parent.parent / "models"
-RECIPES = sorted((MODELS / "recipes").glob("*.toml"))
-
-
-def rebuild(recipe_path, data_folder):
-    recipe = load_recipe(recipe_path)
-    return prognosa.fit(recipe, Path(data_folder) / Path(recipe.cohort.file).name)
+RECIPES = {path.stem: path for path in sorted((MODELS / "recipes").glob("*.toml"))}
 
 
-def main(data_folder, *ids):
-    for path in RECIPES:
-        if path.stem in ids or not ids:
-            result = rebuild(path, data_folder)
-            result.save(MODELS / f"{result.model.id}.json")
-            print(f"{result.model.id}: {result.model.hash}")
+def rebuild(name, data_folder):
+    """A published model keeps its parameters, and is only validated."""
+    if name not in RECIPES:
+        return validated(prognosa.load_model(name), data_folder)
+    recipe = load_recipe(RECIPES[name])
+    fitted = prognosa.fit(recipe, Path(data_folder) / recipe.cohort.file.name)
+    return validated(fitted.model, data_folder)
+
+
+def save(model):
+    path = MODELS / f"{model.id}.json"
+    if model.id in RECIPES:
+        prognosa.save_model(model, path)
+        return
+    # A bundle written by hand stays free of a checksum and of spelt-out defaults.
+    content = json.loads(path.read_bytes())
+    content["card"] |= model.card.model_dump(mode="json", include={"validation"}, exclude_none=True)
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def main(data_folder, *names):
+    for name in names or sorted(RECIPES | STUDIES):
+        model = rebuild(name, data_folder)
+        save(model)
+        print(f"{name}: {model.hash}")
 
 
 if __name__ == "__main__":

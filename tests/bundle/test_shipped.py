@@ -1,19 +1,17 @@
 import pytest
 
 import prognosa
-from prognosa.kinds.recipe import load_recipe
-from scripts.rebuild_models import RECIPES, rebuild
+from scripts.rebuild_models import RECIPES, STUDIES, rebuild
 from tests.support import assert_alike, shared
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_a_shipped_bundle_is_what_its_recipe_makes(recipe):
-    folder = shared(f"data/{load_recipe(recipe).cohort.file.name}").parent
-    rebuilt, shipped = rebuild(recipe, folder).model, prognosa.load_model(recipe.stem)
-    later_steps = {"card": {"validation"}}
-    assert_alike(shipped.model_dump(exclude=later_steps), rebuilt.model_dump(exclude=later_steps))
+@pytest.mark.parametrize("name", sorted(RECIPES | STUDIES))
+def test_a_shipped_bundle_is_what_its_recipe_and_validation_make(name):
+    rebuilt = rebuild(name, shared("data"))
+    assert bool(rebuilt.card.validation) == (name in STUDIES)
+    assert_alike(prognosa.load_model(name).model_dump(), rebuilt.model_dump())
 
 
 def test_every_fitted_bundle_has_its_recipe():
     fitted = {name for name, model in prognosa.load_models().items() if model.card.fit}
-    assert fitted == {path.stem for path in RECIPES}
+    assert fitted == RECIPES.keys()

@@ -104,6 +104,13 @@ def test_years_are_not_assumed_silently(caplog):
     assert "no time_unit" in caplog.text
 
 
+@pytest.mark.parametrize(("column", "longest"), [("time", 24), ("os_months", 3)])
+def test_times_that_may_be_months_need_their_unit(column, longest):
+    description = CohortDescription(time=column, death="death")
+    with pytest.raises(DataError, match="Set time_unit"):
+        read_cohort(description, {}, pl.DataFrame({column: [1, longest], "death": [0, 1]}))
+
+
 @pytest.mark.parametrize(
     ("settings", "old", "new", "message"),
     [

@@ -1,6 +1,5 @@
 """Whole validations, from Python and from the command line."""
 
-import importlib.util
 import json
 import re
 import shutil
@@ -323,14 +322,3 @@ def test_refusals_name_the_cause(files, line, message):
     done = run(line)
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
-
-
-def test_the_script_gives_shipped_cards_their_validation(tmp_path):
-    spec = importlib.util.spec_from_file_location("attach", ROOT / "scripts/attach_validation.py")
-    spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
-    script.MODELS = shutil.copytree(ROOT / "models", tmp_path / "models")
-    script.main(shared("data/metabric.tsv").parent, "predict-3.2", "cts5")
-    for name in "predict-3.2", "cts5":
-        model = prognosa.load_model(script.MODELS / f"{name}.json")
-        assert model.hash == prognosa.load_model(name).hash
-        assert 0.5 < model.card.validation[0].rows[0].auc < 1

@@ -1,6 +1,7 @@
 """From a description and its table to a checked cohort."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -22,6 +23,7 @@ from prognosa.inputs.declared import ChoiceInput, Covariate, InputHints, NumberI
 Wanted = Mapping[str, Covariate | InputHints | None]
 
 _PER_YEAR = {"days": DAYS_PER_YEAR, "weeks": DAYS_PER_YEAR / 7, "months": 12, "years": 1}
+_LONGEST_PLAIN_YEARS = 23  # two years in months are longer
 _ROLES = ("where", "id", "origin", *TIMES, *EVENTS)
 _log = logging.getLogger(__name__)
 
@@ -178,6 +180,17 @@ class _Exclusions:
         return np.flatnonzero(self.remaining)
 
 
+def _check_years(time: Cells, source: Source) -> None:
+    """Without a unit, times are years only if nothing suggests otherwise."""
+    too_long = time.values[time.usable].max(initial=0) > _LONGEST_PLAIN_YEARS
+    if too_long or re.search("day|week|month", " ".join(source.columns), re.IGNORECASE):
+        raise DataError(
+            f"[cohort] has no time_unit, and {source.title} may not be in years. "
+            'Set time_unit to "days", "weeks", "months" or "years".'
+        )
+    _log.warning("[cohort] has no time_unit, so its times are taken as years.")
+
+
 def _read_outcomes(
     rows: Rows, roles: Mapping[str, Source], description: CohortDescription
 ) -> dict[str, Cells]:
@@ -195,7 +208,7 @@ def _read_outcomes(
         times = {key: cells.numbers(column, rows.style) for key, column in columns.items()}
         zero, per_year = np.zeros(1), _PER_YEAR[description.time_unit or "years"]
         if description.time_unit is None:
-            _log.warning("[cohort] has no time_unit, so its times are taken as years.")
+            _check_years(times["time"], sources["time"])
     outcomes = {}
     for key, found in times.items():
         remedy = CORRECT if "origin" in roles else f"{CORRECT} If times are dates, give origin."

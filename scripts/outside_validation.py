@@ -1,13 +1,10 @@
-"""Write outside validations into the shipped cards: attach_validation.py DATA_FOLDER [ID...]"""
+"""The outside validations that the shipped breast cancer models show in their cards."""
 
-import json
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import prognosa
 from prognosa.cohort.description import load_description
-from prognosa.files import replacing
 from prognosa.validation.attachment import attach_validation
 
 MODELS = Path(__file__).parent.parent / "models"
@@ -64,7 +61,7 @@ STUDIES = {
 
 def validated(model, data_folder):
     model = model.revised(card=model.card.revised(validation=()))
-    for study in STUDIES[model.id]:
+    for study in STUDIES.get(model.id, ()):
         description = load_description(MODELS / "recipes" / "cohorts" / f"{study.description}.toml")
         found = prognosa.validate(
             model,
@@ -77,31 +74,3 @@ def validated(model, data_folder):
         findings = tuple(filter(None, (*found.findings, study.note)))
         model = attach_validation(model, found.revised(findings=findings))
     return model
-
-
-def main(data_folder, *ids):
-    if unknown := [name for name in ids if name not in STUDIES]:
-        sys.exit(f"No validation is planned for {unknown[0]}. The ids are: {', '.join(STUDIES)}")
-    for name in ids or STUDIES:
-        path = MODELS / f"{name}.json"
-        model = validated(prognosa.load_model(path), data_folder)
-        content = json.loads(path.read_bytes())
-        if "parameters_sha256" in content:
-            prognosa.save_model(model, path)
-        else:  # a bundle written by hand stays free of a checksum and of spelt-out defaults
-            card = model.card.model_dump(mode="json", exclude_none=True)
-            content["card"]["validation"] = card["validation"]
-            with replacing(path) as scratch:
-                scratch.write_text(
-                    json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8"
-                )
-        print(f"{name}: {', '.join(record.cohort for record in model.card.validation)}")
-
-
-if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    try:
-        main(*sys.argv[1:])
-    except prognosa.PrognosaError as error:
-        sys.exit(f"Error: {error}")
