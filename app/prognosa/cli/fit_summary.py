@@ -16,6 +16,10 @@ def print_left_out(groups: Iterable[LeftOut]) -> None:
         typer.echo(f"Left out {group.patients:,}: {group.reason}{rows}", err=True)
 
 
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
 def _figure(value: Any) -> str:
     match value:
         case None:
@@ -55,10 +59,12 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         typer.echo()
     notes = rest.pop("notes")
     for name, value in rest.items():
-        label = name.replace("_", " ").capitalize()
+        label = _label(name)
+        if isinstance(value, dict) and value and all(isinstance(v, dict) for v in value.values()):
+            value = [{"": part, **figures} for part, figures in value.items()]
         if isinstance(value, list) and value and isinstance(value[0], dict):
             typer.echo(f"\n{label}:")
-            print_table(list(value[0]), ([*map(_figure, row.values())] for row in value))
+            print_table([*map(_label, value[0])], ([*map(_figure, row.values())] for row in value))
         elif name not in ("converged", "left_out", "model_hash"):
             typer.echo(f"{label}: {_figure(value)}")
     for note in notes:
