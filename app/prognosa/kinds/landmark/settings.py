@@ -110,11 +110,14 @@ def _shortfall(cohort: Cohort, landmark: float, until: float) -> str | None:
     )
 
 
-def _default_landmarks(form: Form, first: float, last: float) -> Floats:
+def _default_landmarks(form: Form, first: float, last: float, window: float) -> Floats:
     """Round times: for a model that answers only at them, up to 11, and otherwise up to 21."""
     steps = 20 if form == "shared" else 10
     fitting = (step for step in (0.05, 0.1, 0.25, 0.5, 1) if step * steps >= last - first)
     step = next(fitting, 1)
+    if form == "shared" and step >= window:  # its windows must overlap
+        step = window / 2
+        last = min(last, first + (MOST_LANDMARKS - 1) * step)
     places = np.arange(math.ceil(first / step - 1e-9), math.floor(last / step + 1e-9) + 1.0)
     return (places * step).round(10) if len(places) else np.array([first])
 
@@ -128,7 +131,8 @@ def schedule(settings: Settings, cohort: Cohort) -> Schedule:
         return _shortfall(cohort, landmark, min(landmark + window, follow_up))
 
     if settings.landmarks is None:
-        times = _default_landmarks(settings.form, first, min(follow_up - window, first + 10))
+        last = min(follow_up - window, first + 10)
+        times = _default_landmarks(settings.form, first, last, window)
         # The first unbroken run with enough data.
         usable = list(takewhile(lambda time: not shortfall(time), dropwhile(shortfall, times)))
         landmarks = np.array(usable or times[:1])
@@ -137,8 +141,11 @@ def schedule(settings: Settings, cohort: Cohort) -> Schedule:
     for landmark in landmarks.tolist():
         if lack := shortfall(landmark):
             raise TooFewEventsError(lack)
-    if settings.form == "shared" and (np.diff(landmarks) > window + TIME_SLACK).any():
-        raise DataError("With a shared baseline, landmarks may be at most window_years apart.")
+    if settings.form == "shared" and (np.diff(landmarks) > window - TIME_SLACK).any():
+        raise DataError(
+            "A shared baseline needs windows that overlap: put landmarks less than window_years "
+            'apart, or set form = "stratified".'
+        )
     if settings.window_breaks and settings.window_breaks[-1] >= window:
         raise DataError(f"window_breaks must be less than window_years, which is {window:g}.")
     return Schedule(landmarks, window, follow_up)
