@@ -152,13 +152,6 @@ def test_a_relapse_is_set_against_none_her_past_and_the_other_models(client, mod
     assert "olorectal" not in others
 
 
-def test_a_relapse_is_never_shown_as_a_benefit(client):
-    old = {"age": 90, "size_mm": 10, "nodes": 0, "grade": 2, "at_years": 10}
-    assert api(client, **old)["risk"] < api(client, **old, relapse_years=[])["risk"]
-    assert "a limit of the model" in result_of(post(client, **old))
-    assert "a limit of the model for" not in result_of(post(client))
-
-
 def test_another_model_that_cannot_answer_says_why(client):
     assert "No answer: Time to look ahead must be" in result_of(post(client, horizon_years="8"))
 

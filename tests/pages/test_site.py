@@ -79,6 +79,14 @@ def test_a_card_shows_hazard_ratios_validation_and_calibration():
     assert 'cx="20.0%" cy="70.0%"' in page
 
 
+@pytest.mark.parametrize("alpha", [-1, 1])
+def test_a_lower_risk_after_a_relapse_is_not_shown_as_a_benefit(alpha):
+    model = load_model("colorectal-readmission")
+    site = serving(model.revised(parameters=model.parameters.revised(alpha=alpha)))
+    shown = result_of(site.post(f"/calculators/{model.id}", data={"_do": "example"}))
+    assert ("no benefit of readmission" in shown) == (alpha < 0)
+
+
 def test_text_from_a_bundle_or_a_form_stays_text(client):
     typed = client.post("/calculators/ward-score", data={"action": MARKUP, MARKUP: "1"})
     for response in (client.get("/"), typed, *pages_of(client, "ward-score")):
