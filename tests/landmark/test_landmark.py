@@ -258,7 +258,7 @@ def test_working_memory_does_not_grow_with_the_landmarks(form):
         ({"landmarks": {"last": 3, "step": 0.002}}, "1 to 201 landmarks"),
         ({"landmarks": {"first": 3, "last": 1, "step": 1}}, "1 to 201 landmarks"),
         ({"landmarks": {"last": 3}}, "step"),
-        ({"landmarks": [0, 4]}, "at most window_years apart"),
+        ({"landmarks": [0, 4]}, "less than window_years apart"),
         ({"landmarks": [0], "history": ["relapsed"]}, "need relapses by the last landmark"),
         ({"history": ["years_since_relapse"]}, "would take a relapse today for no relapse"),
         ({"window_breaks": [3]}, "less than window_years"),
