@@ -286,3 +286,9 @@ def test_a_risk_claims_no_certainty_and_its_icons_add_up(client, model, now, ahe
     history = now if history == "now" else history
     timing = {"at_years": now, "horizon_years": ahead, "relapse_years": history}
     assert_honest(post(client, model, nodes=nodes, **timing))
+
+
+@pytest.mark.parametrize("model", ["breast-relapse", "predict-2.2"])
+def test_positive_comes_before_negative_in_every_form(client, model):
+    page = client.get(f"/calculators/{model}").text
+    assert page.index('value="positive"') < page.index('value="negative"')

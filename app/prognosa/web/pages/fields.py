@@ -74,7 +74,9 @@ def _declared_field(declared: Covariate) -> Field:
         return replace(field, options=(("true", "Yes"), ("false", "No")))
     if declared.type == "number":
         return _number_field(declared, field)
-    options = tuple((str(level.value), level.label) for level in declared.levels)
+    # Whatever a model's reference level is, the same answer has the same place in every form.
+    levels = sorted(declared.levels, key=lambda level: level.value not in ("positive", "yes"))
+    options = tuple((str(level.value), level.label) for level in levels)
     control: Control = "buttons" if len(options) <= MOST_BUTTONS else "list"
     return replace(field, options=options, control=control)
 
