@@ -75,10 +75,10 @@ class SinceRelapse:
         fading = timing if parameters.time_to_relapse_fades else ()
         without = parameters.death_without_relapse
         self._clocks = slice(1 if parameters.excess_covariance is None else 0, None)
-        layouts = (
+        layouts = [
             without.effects.layout(self._basis),
             after.effects.layout(self._basis, timing, fading),
-        )
+        ]
         estimates = np.concatenate((without.estimates, after.estimates)[self._clocks])
         means = parameters.means + parameters.time_to_relapse_means
         self._weights = _Weights(terms, means, _stacked(layouts[self._clocks]), estimates)

@@ -36,6 +36,16 @@ class Benefits:
     upper: Floats
 
 
+def to_date(yearly: Floats) -> Floats:
+    """Running sums over the years, added in order so that rounding cannot make one fall."""
+    if yearly.shape[-1] == 1:
+        return yearly.cumsum(axis=-2)
+    total = yearly.copy()  # for many patients, several times faster than cumsum
+    for year in range(1, total.shape[-2]):
+        total[..., year, :] += total[..., year - 1, :]
+    return total
+
+
 def deaths_by_cause(cause_survival: Floats) -> Floats:
     """Each year's deaths, shared in proportion to the drops of the two cause-specific curves."""
     before = np.empty_like(cause_survival)
@@ -58,7 +68,6 @@ class Engine:
         effects += [effect for t in treatments for effect in (*t.breast_cancer, *t.other_causes)]
         self.terms = list(dict.fromkeys(effect.term for effect in effects))
         self.years = np.arange(1, parameters.last_year + 1)
-        self._sum_to_date = np.tri(len(self.years))
         shape = (len(self.years), len(self.terms) + 1)
 
         self._indices = np.array([self._matrix(cause.effects) for cause in causes])
@@ -129,10 +138,6 @@ class Engine:
         hazards *= design.counted
         return hazards
 
-    def to_date(self, yearly: Floats) -> Floats:
-        # Several times faster than cumsum down a short axis.
-        return self._sum_to_date @ yearly
-
     def benefits(self, untreated: Floats, design: Design) -> Benefits:
         """For one woman. A treatment's range varies its own effect on breast cancer alone."""
         x = design.terms[:, 0]
@@ -164,7 +169,6 @@ class _Uncertainty:
 
     def __init__(self, cause: Cause, engine: Engine) -> None:
         years, count = engine.years.astype(float), len(cause.effects)
-        self._to_date = engine.to_date
         self._columns = np.array([engine.terms.index(e.term) for e in cause.effects], dtype=np.intp)
         self._centres = np.array([effect.centre for effect in cause.effects])[:, None]
         covariance = np.array(cause.covariance)
@@ -177,7 +181,7 @@ class _Uncertainty:
 
     def variance(self, hazards: Floats, terms: Floats) -> Floats:
         x = terms[self._columns] - self._centres
-        total, by_baseline = self._to_date(hazards), self._to_date(self._slopes * hazards)
+        total, by_baseline = to_date(hazards), to_date(self._slopes * hazards)
         weighted = self._of_baseline @ by_baseline.reshape(len(by_baseline), -1)
         weighted = weighted.reshape(by_baseline.shape) + 2 * total * (self._across @ x)[:, None]
         of_index = (x * (self._of_effects @ x)).sum(axis=0)

@@ -15,7 +15,7 @@ from prognosa.bundle.terms import all_hold
 from prognosa.errors import Problem
 from prognosa.inputs.declared import ChoiceInput, Input, NumberInput
 from prognosa.inputs.patients import Patients
-from prognosa.kinds.predict.engine import Design, Engine, deaths_by_cause
+from prognosa.kinds.predict.engine import Design, Engine, deaths_by_cause, to_date
 from prognosa.kinds.predict.parameters import PredictParameters, Rule
 from prognosa.kinds.risk import WindowHazard
 from prognosa.schema import Frozen
@@ -148,9 +148,9 @@ class PredictModel(Model):
         design = engine.design({name: column.item() for name, column in patient.values.items()}, 1)
         untreated = engine.log_hazards(design, treated=False)
         hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
-        cumulative = engine.to_date(hazards)
+        cumulative = to_date(hazards)
         by_cause = np.exp(-cumulative)
-        deaths = _cumulative_deaths(engine, by_cause)[..., 0].tolist()
+        deaths = _cumulative_deaths(by_cause)[..., 0].tolist()
         interval = None
         if engine.has_intervals:
             lower, upper = self._interval(hazards, cumulative, design)
@@ -201,10 +201,10 @@ class PredictModel(Model):
         figures = np.empty((5, len(engine.years), len(patients)))
         for rows, design in self._blocks(patients):
             hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
-            figures[3:, :, rows] = cumulative = engine.to_date(hazards)
+            figures[3:, :, rows] = cumulative = to_date(hazards)
             by_cause = np.exp(-cumulative)
             figures[0, :, rows] = by_cause[0] * by_cause[1]
-            figures[1:3, :, rows] = _cumulative_deaths(engine, by_cause)
+            figures[1:3, :, rows] = _cumulative_deaths(by_cause)
         return Outcomes(*figures.transpose(0, 2, 1))
 
     @property
@@ -220,12 +220,12 @@ class PredictModel(Model):
         figures = np.empty((len(names), len(shown), len(patients)))
         for rows, design in self._blocks(patients):
             hazards = engine.hazards(engine.log_hazards(design, treated=True), design)
-            cumulative = engine.to_date(hazards)
+            cumulative = to_date(hazards)
             by_cause = np.exp(-cumulative)
             untreated = engine.log_hazards(design, treated=False)
             figures[0, :, rows] = by_cause[0, shown] * by_cause[1, shown]
             figures[1, :, rows] = _survival(engine, untreated, design, shown)
-            figures[3:5, :, rows] = _cumulative_deaths(engine, by_cause)[:, shown]
+            figures[3:5, :, rows] = _cumulative_deaths(by_cause)[:, shown]
             if engine.has_intervals:
                 figures[5:, :, rows] = np.array(self._interval(hazards, cumulative, design))[
                     :, shown
@@ -260,11 +260,11 @@ class PredictModel(Model):
 def _survival(
     engine: Engine, log_hazards: Floats, design: Design, years: Ints | slice = slice(None)
 ) -> Floats:
-    by_cause = np.exp(-engine.to_date(engine.hazards(log_hazards, design))[:, years])
+    by_cause = np.exp(-to_date(engine.hazards(log_hazards, design))[:, years])
     survival: Floats = by_cause[0] * by_cause[1]
     return survival
 
 
-def _cumulative_deaths(engine: Engine, cause_survival: Floats) -> Floats:
+def _cumulative_deaths(cause_survival: Floats) -> Floats:
     # Rounding can carry a sum of yearly deaths just past 1.
-    return np.minimum(engine.to_date(deaths_by_cause(cause_survival)), 1)
+    return np.minimum(to_date(deaths_by_cause(cause_survival)), 1)
