@@ -5,7 +5,7 @@ checking the request, all fifteen years, and each treatment's range. Scoring arr
 column that a table gets. Fractional-polynomial selection runs on 686 simulated women with five
 numbers and two indicators, the size of the `gbsg` task for which R's `mfp` is quoted. Fits use
 default settings. Coverage is how often a fitted model's 95% interval holds the true ten-year
-survival, for 500 new women and 20 cohorts of 3,000.
+survival, for 500 new women and 50 cohorts of 3,000.
 """
 
 import tempfile
@@ -14,24 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import PROGNOSA, Row, process, seconds
-from prognosa import fit, load_model
+from prognosa import load_model
 from prognosa.kinds.fitting import prepare
-from prognosa.kinds.recipe import Recipe
 from prognosa.stats.cox import RiskSets
 from prognosa.stats.fractional_polynomials import Candidate, most_powers, select_forms
-from tests.predict.simulation import COHORT, TRUTH, followed, women
+from tests.predict.simulation import COHORT, coverage, followed, women
 
 OFFICIAL_MS = {"predict-2.2": 18, "predict-3.2": 52}
 MILLION = 1_000_000
-FIXED_FORMS = {
-    "select": 1,
-    "linear": [],
-    "transforms": {
-        "age": {"spline": 4},
-        "size_mm": {"log": True},
-        "nodes": {"log": True, "shift": 1},
-    },
-}
 
 
 def _patients(model, size, seed):
@@ -81,16 +71,6 @@ def _recipe(folder, kind, size, seed):
     return path
 
 
-def _coverage(settings, seed):
-    recipe = Recipe(id="local", kind="predict", cohort=COHORT, model=settings)
-    patients, held = women(500, seed), []
-    truth = TRUTH.columns(patients)["survival_10"]
-    for draw in range(1, 21):
-        found = fit(recipe, followed(3000, seed + draw)).model.columns(patients)
-        held.append((found["survival_10_lower"] <= truth) & (truth <= found["survival_10_upper"]))
-    return 100 * np.mean(held)
-
-
 def run(seed):
     for name, official in OFFICIAL_MS.items():
         model, peer = load_model(name), "official R code (quoted)"
@@ -108,8 +88,7 @@ def run(seed):
 
     work = "Fractional-polynomial selection, 686 patients"
     yield Row(work, _selection(seed), at_most=0.21, peer="R mfp (quoted)", peer_value=0.42)
-    yield Row("Coverage of fitted PREDICT, with selection", _coverage({}, seed), "%")
-    yield Row("Coverage of fitted PREDICT, forms fixed", _coverage(FIXED_FORMS, seed), "%")
+    yield Row("Coverage of a fitted PREDICT's interval", coverage(3000, 50, seed), "%", at_least=92)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for kind in ("predict", "score"):

@@ -1,4 +1,4 @@
-"""Names for the array types in use."""
+"""Names for the array types in use, and the one array function that NumPy lacks."""
 
 from typing import Any
 
@@ -9,3 +9,13 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Column = NDArray[Any]  # one input's values: floats, booleans, or a choice's levels
+
+
+def diagonal_blocks(blocks: list[Floats]) -> Floats:
+    """SciPy's `block_diag`, whose import would slow the service's start."""
+    whole = np.zeros(np.sum([block.shape for block in blocks], axis=0))
+    row = column = 0
+    for block in blocks:
+        whole[row : row + len(block), column : column + block.shape[1]] = block
+        row, column = row + len(block), column + block.shape[1]
+    return whole

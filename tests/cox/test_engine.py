@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from prognosa.errors import DataError, FitError
 from prognosa.stats.cox import RiskSets, fit_cox
 from prognosa.stats.cox.intervals import Intervals
+from prognosa.stats.cox.left_out import error_of_leaving_out
 from prognosa.stats.cox.proportionality import proportionality_tests
 from prognosa.stats.kaplan_meier import kaplan_meier
 from tests.cox.cases import COVARIATES, PATIENTS, R, case_name
@@ -157,3 +158,15 @@ def test_a_level_too_rare_for_the_sample_is_still_estimated():
     fit = fit_cox(sets, rare)
     assert fit.likelihood.score() == pytest.approx(0, abs=1e-8)
     assert abs(fit.coefficients[0]) < 3 * fit.standard_errors[0] < 1
+
+
+def test_the_error_of_leaving_out_is_the_full_models_covariance_and_squared_distance():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(4000, 3)) @ [[1, 0.5, 0], [0, 1, 0.5], [0, 0, 1]]
+    sets = RiskSets.of(rng.exponential(np.exp(-x @ [0.05, 0.3, -0.2])), rng.random(4000) < 0.7)
+    full, reduced = fit_cox(sets, x), fit_cox(sets, x[:, 1:]).with_left_out(x[:, :1])
+    distance = full.coefficients - reduced.coefficients
+    total = reduced.covariance + error_of_leaving_out(reduced, 1)
+    assert_allclose(total, full.covariance + np.outer(distance, distance), rtol=0.03, atol=1e-5)
+    repeated = fit_cox(sets, x).with_left_out(2 * x[:, :1])
+    assert not error_of_leaving_out(repeated, 1).any()

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from prognosa import load_model
+from prognosa import fit, load_model
 from prognosa.inputs.patients import Patients
+from prognosa.kinds.recipe import Recipe
 
 TRUTH = load_model("predict-2.2")
 COHORT = {"time": "years", "death": "died", "cancer_death": "of_cancer", "time_unit": "years"}
@@ -47,3 +48,13 @@ def followed(size, seed):
     years = np.minimum(np.minimum(cancer, other), end)
     outcome = {"years": years.clip(min=0.003), "died": years < end, "of_cancer": years == cancer}
     return pl.DataFrame({**patients.values, **outcome})
+
+
+def coverage(size, cohorts, seed):
+    """The percentage of default fits' intervals that hold a new woman's true ten-year survival."""
+    recipe, patients, held = Recipe(id="local", kind="predict", cohort=COHORT), women(500, seed), []
+    truth = TRUTH.columns(patients)["survival_10"]
+    for draw in range(1, cohorts + 1):
+        found = fit(recipe, followed(size, seed + draw)).model.columns(patients)
+        held.append((found["survival_10_lower"] <= truth) & (truth <= found["survival_10_upper"]))
+    return 100 * np.mean(held)

@@ -11,7 +11,7 @@ from prognosa import fit, load_model
 from prognosa.errors import DataError, InputError
 from prognosa.kinds.fitting import prepare
 from prognosa.kinds.recipe import Recipe
-from tests.predict.simulation import COHORT, TRUTH, followed, women
+from tests.predict.simulation import COHORT, TRUTH, coverage, followed, women
 from tests.support import ROOT, shared
 
 WOMAN = {"age": 60, "size_mm": 22, "grade": 2, "nodes": 2, "er": "positive"}
@@ -67,8 +67,8 @@ def test_the_saved_bundle_has_the_trials_effects_rules_and_intervals(large, tmp_
         assert columns["survival_10_lower"][0] == pytest.approx(interval.lower[9])
 
 
-def test_intervals_are_as_wide_as_refits_vary(small):
-    fitting = prepare(recipe(transforms=TRUE_FORMS, select=1, years=10), small)
+def test_with_every_form_fixed_intervals_are_as_wide_as_refits_vary(small):
+    fitting = prepare(recipe(transforms=TRUE_FORMS, linear=[], select=1, years=10), small)
     request, rng = WOMAN | {"nodes": 6, "hormone_years": 5}, np.random.default_rng(2)
     refits = [
         fitting.run(fitting.cohort.take(rng.integers(0, len(small), len(small)))).model
@@ -78,6 +78,10 @@ def test_intervals_are_as_wide_as_refits_vary(small):
     interval = fitting.run().model.predict(request).survival_interval
     width = np.subtract(interval.upper, interval.lower)
     np.testing.assert_allclose(width[[4, 9]], 2 * 1.96 * spread[[4, 9]], rtol=0.25)
+
+
+def test_intervals_hold_the_truth_although_the_forms_were_selected():
+    assert 92 < coverage(2000, cohorts=15, seed=3) < 99.5
 
 
 def test_a_treatment_that_cannot_apply_changes_nothing_and_is_counted(small):

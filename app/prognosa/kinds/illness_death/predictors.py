@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prognosa.arrays import Floats
+from prognosa.arrays import Floats, diagonal_blocks
 from prognosa.bundle.terms import Term, Values, design_matrix
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.illness_death.parameters import TIME_TO_RELAPSE, Layout, Parameters
@@ -40,24 +40,15 @@ def _times(stack: Floats, matrix: Floats) -> Floats:
     return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
 
 
-def _diagonal_blocks(blocks: list[Floats]) -> Floats:
-    whole = np.zeros(np.sum([block.shape for block in blocks], axis=0))
-    row = column = 0
-    for block in blocks:
-        whole[row : row + len(block), column : column + block.shape[1]] = block
-        row, column = row + len(block), column + block.shape[1]
-    return whole
-
-
 def _stacked(layouts: Sequence[Layout]) -> Layout:
     """Several transitions as one, with their basis functions side by side."""
     columns = np.concatenate([one.columns for one in layouts])
-    return Layout(columns, _diagonal_blocks([one.profiles for one in layouts]))
+    return Layout(columns, diagonal_blocks([one.profiles for one in layouts]))
 
 
 def _covariance(parameters: Parameters) -> Floats:
     """Of all three transitions' estimates."""
-    covariance = _diagonal_blocks([np.array(one.covariance) for one in parameters.transitions])
+    covariance = diagonal_blocks([np.array(one.covariance) for one in parameters.transitions])
     if parameters.excess_covariance is not None:
         across = np.array(parameters.excess_covariance)
         after, without = slice(-len(across), None), slice(-sum(across.shape), -len(across))
@@ -115,7 +106,7 @@ class OverPaths:
         whole, none = basis.integrals, 0 * basis.integrals
         dying = [none, whole] if parameters.excess_covariance is None else [whole, none]
         before = np.block([[none, whole, basis.hazards], [*dying, none]])
-        self._to_hazards = _diagonal_blocks([before, np.eye(basis.size)])
+        self._to_hazards = diagonal_blocks([before, np.eye(basis.size)])
         self._covariance = _covariance(parameters)
         self._paths, self._size = Paths(parameters), basis.size
 

@@ -65,6 +65,7 @@ class Engine:
         self._parameters = parameters
         causes, treatments = parameters.causes, parameters.treatments
         effects = [effect for cause in causes for effect in cause.effects]
+        effects += [effect for c in causes if c.left_out for effect in c.left_out.effects]
         effects += [effect for t in treatments for effect in (*t.breast_cancer, *t.other_causes)]
         self.terms = list(dict.fromkeys(effect.term for effect in effects))
         self.years = np.arange(1, parameters.last_year + 1)
@@ -168,10 +169,10 @@ class _Uncertainty:
     """The delta method for one cause's cumulative hazard."""
 
     def __init__(self, cause: Cause, engine: Engine) -> None:
-        years, count = engine.years.astype(float), len(cause.effects)
-        self._columns = np.array([engine.terms.index(e.term) for e in cause.effects], dtype=np.intp)
-        self._centres = np.array([effect.centre for effect in cause.effects])[:, None]
-        covariance = np.array(cause.covariance)
+        effects, covariance = cause.uncertainty()
+        years, count = engine.years.astype(float), len(effects)
+        self._columns = np.array([engine.terms.index(e.term) for e in effects], dtype=np.intp)
+        self._centres = np.array([effect.centre for effect in effects])[:, None]
         self._of_effects = covariance[:count, :count]
         self._across = covariance[count:, :count]
         self._of_baseline = covariance[count:, count:]

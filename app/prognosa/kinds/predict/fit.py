@@ -22,9 +22,8 @@ from prognosa.kinds.recipe import Estimates
 __all__ = ["Settings", "fit"]
 
 _INTERVAL_CAUTION = Caution(
-    code="narrow-interval",
-    text="The true uncertainty is wider than the interval, which takes the choice of covariates "
-    "and curves, and the trials' effects, as right.",
+    code="trial-effects-fixed",
+    text="The interval of survival takes the treatments' effects in trials as exact.",
 )
 
 
@@ -117,11 +116,14 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     published = settings.published
     treated, inapplicable = published.without_inapplicable(Patients(cohort.values))
     fits = list(_fit_causes(settings, replace(cohort, values=treated.values), cohort.cancer_death))
-    *strata, other = (found.cause for found in fits)
+    fitted = {effect.term.input for found in fits for effect in found.cause.effects}
+    *strata, other = (
+        cause.revised(left_out=cause.left_out and cause.left_out.within(fitted))
+        for cause in (found.cause for found in fits)
+    )
     parameters = published.parameters.revised(
         last_year=fits[0].last_year, breast_cancer=strata, other_causes=other
     )
-    fitted = {effect.term.input for cause in parameters.causes for effect in cause.effects}
     inputs = tuple(
         _as_fitted(declared, cohort, published) if name in fitted else declared
         for name, declared in cohort.inputs.items()

@@ -1,7 +1,7 @@
 """Everything in which one PREDICT model differs from another."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Container, Iterator
+from itertools import compress, groupby
 from typing import Annotated, Self
 
 import numpy as np
@@ -76,6 +76,21 @@ class Baseline(Frozen):
         return bool((np.isfinite(yearly) & (yearly > 0)).all())
 
 
+class LeftOut(Frozen):
+    """Terms that selection left out, and the error that this may have caused."""
+
+    effects: tuple[Effect, ...]  # with a coefficient of 0
+    # Of these effects' coefficients, then the cause's own, then its baseline's. It adds to theirs.
+    covariance: tuple[tuple[float, ...], ...]
+
+    def within(self, inputs: Container[str]) -> Self:
+        """An input that the model does not ask for is taken at its mean."""
+        asked = [effect.term.input in inputs for effect in self.effects]
+        kept = np.flatnonzero(asked + [True] * (len(self.covariance) - len(asked)))
+        covariance = np.array(self.covariance)[np.ix_(kept, kept)].tolist()
+        return self.revised(effects=list(compress(self.effects, asked)), covariance=covariance)
+
+
 class Cause(Frozen):
     """The hazard of one cause of death, for the women of whom all of `when` holds."""
 
@@ -86,24 +101,39 @@ class Cause(Frozen):
     baseline: Baseline
     # Of the effects' coefficients, then the baseline's. The published models have none.
     covariance: tuple[tuple[float, ...], ...] | None = None
+    left_out: LeftOut | None = None
 
     @model_validator(mode="after")
     def _check_covariance(self) -> Self:
         size = len(self.effects) + len(self.baseline.coefficients)
-        if self.covariance is not None and [len(row) for row in self.covariance] != [size] * size:
-            raise ValueError(f"the covariance of {self.label} must be {size} by {size}")
+        matrices = [] if self.covariance is None else [(self.covariance, size)]
+        if self.left_out:
+            matrices.append((self.left_out.covariance, len(self.left_out.effects) + size))
+        for matrix, size in matrices:
+            if [len(row) for row in matrix] != [size] * size:
+                raise ValueError(f"the covariance of {self.label} must be {size} by {size}")
         return self
 
+    def uncertainty(self) -> tuple[tuple[Effect, ...], Floats]:
+        """Every uncertain effect, and the covariance of those and the baseline's coefficients."""
+        covariance = np.array(self.covariance)
+        if self.left_out is None:
+            return self.effects, covariance
+        padded = np.pad(covariance, (len(self.left_out.effects), 0))
+        return self.left_out.effects + self.effects, padded + self.left_out.covariance
+
     def recalibrated(self, shift: float, slope: float) -> Self:
-        total = self.shifts.get("recalibration", 0) + shift
-        covariance = None
-        if self.covariance is not None:
-            factors = np.where(np.arange(len(self.covariance)) < len(self.effects), slope, 1)
-            covariance = (np.outer(factors, factors) * self.covariance).tolist()
+        def scaled(covariance: tuple[tuple[float, ...], ...]) -> object:
+            factors = np.full(len(covariance), float(slope))
+            factors[-len(self.baseline.coefficients) :] = 1
+            return (np.outer(factors, factors) * covariance).tolist()
+
+        left_out = self.left_out
         return self.revised(
             effects=[effect.scaled(slope) for effect in self.effects],
-            shifts=self.shifts | {"recalibration": total},
-            covariance=covariance,
+            shifts=self.shifts | {"recalibration": self.shifts.get("recalibration", 0) + shift},
+            covariance=self.covariance and scaled(self.covariance),
+            left_out=left_out and left_out.revised(covariance=scaled(left_out.covariance)),
         )
 
     def rows(self) -> Iterator[Coefficient]:

@@ -5,17 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognosa.arrays import Bools, Column, Floats, Ints
+from prognosa.arrays import Bools, Column, Floats, Ints, diagonal_blocks
 from prognosa.bundle.terms import OneOf, Power, Term, design_matrix
 from prognosa.cohort.cells import UNKNOWN
 from prognosa.cohort.cohort import Cohort
 from prognosa.inputs.declared import ChoiceInput, NumberInput
 from prognosa.kinds.covariates import Transform, build_terms, power_terms, require_events
-from prognosa.kinds.predict.parameters import Cause, Effect
+from prognosa.kinds.predict.parameters import Cause, Effect, LeftOut
 from prognosa.kinds.predict.settings import Settings
 from prognosa.kinds.predict.smoothing import smooth_baseline
 from prognosa.stats.cox import RiskSets, fit_cox
-from prognosa.stats.fractional_polynomials import LINEAR, Candidate, most_powers, select_forms
+from prognosa.stats.cox.left_out import error_of_leaving_out
+from prognosa.stats.fractional_polynomials import (
+    LINEAR,
+    Candidate,
+    Powers,
+    most_powers,
+    select_forms,
+)
+
+_FREE_POWERS = (0.0, 1.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,41 @@ def _starting_terms(name: str, settings: Settings, cohort: Cohort) -> tuple[list
     return [base], most_powers(base.evaluate(cohort.values))
 
 
+def _chosen_terms(start: Sequence[Term], degree: int, form: Powers) -> Sequence[Term]:
+    if not degree:
+        return start if form else []
+    assert isinstance(start[0], Power)
+    if form == LINEAR:  # in its own unit, so that its hazard ratio can be read
+        return [start[0].revised(shift=0, scale=1)]
+    return power_terms(start[0], form)
+
+
+def _left_out_terms(
+    start: Sequence[Term], degree: int, form: Powers, cohort: Cohort
+) -> Sequence[Term]:
+    """What would make a covariate's effect free enough for any form that selection passed over."""
+    base = start[0]
+    if degree and isinstance(base, Power):
+        further = [power for power in _FREE_POWERS if power not in form]
+        return power_terms(base, further[: degree + 1 - len(form)])
+    terms = [] if form else list(start)
+    if isinstance(base, Power) and isinstance(cohort.inputs[base.input], ChoiceInput):
+        inner = np.unique(cohort.values[base.input])[1:-1].tolist()  # may lie off the line
+        terms += [OneOf(input=base.input, levels=(level,)) for level in inner]
+    return terms
+
+
+def _effects(
+    terms: Sequence[Term], coefficients: Floats, means: Floats, cohort: Cohort
+) -> tuple[list[Effect], Floats]:
+    """As they are stored, with the matrix that turns `coefficients` into theirs."""
+    stored, shares = _with_unknowns(terms, cohort)
+    rows = zip(
+        stored, shares @ coefficients, np.pad(means, (0, len(stored) - len(terms))), strict=True
+    )
+    return [Effect(term=t, coefficient=c, centre=centre) for t, c, centre in rows], shares
+
+
 def _episodes(cohort: Cohort, died: Bools, offsets: Floats) -> tuple[RiskSets, Ints, Floats]:
     """Follow-up to the last year, cut wherever a treatment's effect changes.
 
@@ -124,29 +168,24 @@ def fit_cause(
     chosen = select_forms(
         sets, candidates, offset=offset, select=settings.select, alpha=settings.alpha
     )
-    terms: list[Term] = []
-    for (start, degree), form in zip(starts.values(), chosen.forms, strict=True):
-        if degree and form == LINEAR:  # in its own unit, so that its hazard ratio can be read
-            terms.append(start[0].revised(shift=0, scale=1))
-        elif form == LINEAR:
-            terms += start
-        elif isinstance(start[0], Power):
-            terms += power_terms(start[0], form)
+    forms = [(*start, form) for start, form in zip(starts.values(), chosen.forms, strict=True)]
+    terms = [term for each in forms for term in _chosen_terms(*each)]
+    left_out = [term for each in forms for term in _left_out_terms(*each, cohort)]
     fit = fit_cox(sets, design(terms), offset=offset, names=[term.name for term in terms])
-    baseline, covariance = smooth_baseline(fit, np.minimum(cohort.time, last_year), last_year)
-    stored, shares = _with_unknowns(terms, cohort)
-    coefficients, centres = (
-        shares @ fit.coefficients,
-        np.pad(fit.means, (0, len(stored) - len(terms))),
+    wide, extra = fit.with_left_out(design(left_out)), len(left_out)
+    smoothed = smooth_baseline(wide, np.minimum(cohort.time, last_year), last_year)
+
+    effects, shares = _effects(terms, fit.coefficients, fit.means, cohort)
+    zeros, zero_shares = _effects(left_out, np.zeros(extra), wide.means[:extra], cohort)
+    own = diagonal_blocks([shares, np.eye(len(smoothed.baseline.coefficients))])
+    by_coefficient = diagonal_blocks([zero_shares, own]) @ smoothed.by_coefficient
+    error = by_coefficient @ error_of_leaving_out(wide, extra) @ by_coefficient.T
+    cause = Cause(
+        label=label,
+        effects=effects,
+        baseline=smoothed.baseline,
+        covariance=(own @ smoothed.covariance[extra:, extra:] @ own.T).tolist(),
+        left_out=LeftOut(effects=zeros, covariance=error.tolist()) if left_out else None,
     )
-    effects = [
-        Effect(term=term, coefficient=coefficient, centre=centre)
-        for term, coefficient, centre in zip(stored, coefficients, centres, strict=True)
-    ]
-    extra = len(baseline.coefficients)
-    to_stored = np.pad(shares, (0, extra))
-    to_stored[-extra:, -extra:] = np.eye(extra)
-    covariance = to_stored @ covariance @ to_stored.T
-    cause = Cause(label=label, effects=effects, baseline=baseline, covariance=covariance.tolist())
     powers = dict.fromkeys(covariates, ()) | dict(zip(starts, chosen.forms, strict=True))
     return FittedCause(cause, last_year, deaths, fit.log_likelihood, powers, chosen.converged)

@@ -1,5 +1,7 @@
 """A smooth baseline from a Cox fit, by the method of Candido dos Reis et al. (2017)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from prognosa.arrays import Floats
@@ -15,11 +17,17 @@ from prognosa.stats.fractional_polynomials import FORMS
 EARLIEST_YEARS = 0.5
 
 
-def smooth_baseline(fit: CoxFit, times: Floats, last_year: int) -> tuple[Baseline, Floats]:
-    """Regresses ln H on time, at each patient's own time, and keeps the closest rising curve.
+@dataclass(frozen=True)
+class Smoothed:
+    """Matrices have a row for each of the fit's coefficients, and then for the baseline's."""
 
-    Also gives the covariance of the fit's coefficients and then the baseline's.
-    """
+    baseline: Baseline
+    covariance: Floats
+    by_coefficient: Floats  # how they move with the fit's coefficients
+
+
+def smooth_baseline(fit: CoxFit, times: Floats, last_year: int) -> Smoothed:
+    """Regresses ln H on time, at each patient's own time, and keeps the closest rising curve."""
     steps = fit.baseline()
     times, patients = np.unique(
         times[times >= max(EARLIEST_YEARS, steps.time[0])], return_counts=True
@@ -46,4 +54,4 @@ def smooth_baseline(fit: CoxFit, times: Floats, last_year: int) -> tuple[Baselin
     by_coefficient = np.vstack([np.eye(count), by_step @ steps.gradient])
     covariance = by_coefficient @ fit.covariance @ by_coefficient.T
     covariance[count:, count:] += (by_step * steps.variance) @ by_step.T
-    return baseline, covariance
+    return Smoothed(baseline, covariance, by_coefficient)

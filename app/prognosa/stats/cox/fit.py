@@ -1,8 +1,9 @@
 """Fitting a Cox model, and what follows from the fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -77,6 +78,18 @@ class CoxFit:
         """Without `cluster`, each row is its own."""
         cluster = None if cluster is None else cluster[self.sets.order]
         return sandwich(self.likelihood.score_residuals(), self.covariance, cluster)
+
+    def with_left_out(self, design: Floats) -> Self:
+        """The same fit, with these columns before its own and their coefficients held at 0."""
+        columns, count = sorted_columns(self.sets, design), design.shape[1]
+        means = columns.mean(axis=1)
+        return replace(
+            self,
+            coefficients=np.pad(self.coefficients, (count, 0)),
+            covariance=np.pad(self.covariance, (count, 0)),
+            means=np.append(means, self.means),
+            _columns=np.vstack([columns - means[:, None], self._columns]),
+        )
 
     @cached_property
     def _mean_hazard(self) -> Floats:
