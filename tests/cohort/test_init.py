@@ -49,3 +49,10 @@ def test_what_cannot_be_told_is_left_to_fill_in_and_edits_are_kept(tmp_path):
     recipe.write_text("# mine")
     assert "may hold your edits" in init(data, "-o", recipe).stderr
     assert recipe.read_text() == "# mine"
+
+
+@pytest.mark.parametrize(("second", "chosen"), [("futime", "futime"), ("txtime", "FILL IN")])
+def test_of_several_times_only_one_that_names_follow_up_is_taken(second, chosen, tmp_path):
+    (data := tmp_path / "c.csv").write_text(f"ptime,{second},death\n3,30,1\n5,41,0\n")
+    init(data, "-o", tmp_path / "c.toml")
+    assert tomllib.loads((tmp_path / "c.toml").read_text())["cohort"]["time"] == chosen

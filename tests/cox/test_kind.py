@@ -205,3 +205,26 @@ def test_strata_that_enter_at_different_times_still_have_an_example():
     assert model.example["at_years"] == 2
     with pytest.raises(InputError, match="at_years must be at least 2"):
         model.predict(model.example, at_years=1)
+
+
+@pytest.mark.parametrize("kind", ["cox", "score"])
+def test_follow_up_that_ends_on_its_first_day_counts_as_the_shortest(kind):
+    cohort = simulated(400, seed=8).with_columns(pl.col("time") + 0.01)
+    recipe = Recipe(
+        id="c",
+        kind=kind,
+        cohort={"time": "time", "death": "death", "time_unit": "years"},
+        model={"covariates": ["x"]},
+    )
+    on_the_day, a_day_later = (
+        prognosa.fit(recipe, cohort.with_columns(time=pl.when(first).then(time).otherwise("time")))
+        for first, time in ((pl.col("id") < 12, 0), (pl.col("id") < 12, 0.003))
+    )
+    assert 0 < cohort["death"][:12].sum() < 12
+    assert on_the_day.model.card.coefficients == a_day_later.model.card.coefficients
+
+
+def test_the_example_of_a_skewed_covariate_is_a_usual_patient():
+    cohort = simulated(400, seed=8).with_columns(marker=(2 * pl.col("x")).exp() + 3)
+    model = fit(cohort, {"time": "time"}, covariates=["marker"]).model
+    assert model.example["marker"] == pytest.approx(cohort["marker"].median(), rel=0.05)

@@ -147,7 +147,22 @@ def test_too_few_events_of_one_transition_are_named():
     table = simulate(500, np.random.default_rng(13))
     table["death"] &= table["relapse"]
     with pytest.raises(DataError, match="0 deaths without relapse"):
-        fit_table(table)
+        fit_table(table, death_without_relapse={"covariates": ["size"]})
+
+
+@pytest.mark.parametrize(("deaths", "excess"), [(0, False), (0, True), (4, False), (4, True)])
+def test_rare_deaths_without_relapse_get_a_constant_hazard_and_a_caution(deaths, excess):
+    table = simulate(500, np.random.default_rng(13))
+    table["death"][np.flatnonzero(table["death"] & ~table["relapse"])[deaths:]] = False
+    model = fit_table(table, excess=excess)
+    at_risk = np.where(table["relapse"], table["relapse_time"], table["time"]).sum()
+    answer = model.predict(size=0, marker=True, at_years=1, horizon_years=3, relapse_years=[])
+    neither = 1 - answer.outlook.relapse_risk - answer.outlook.alive_without_relapse
+    # She may die so for three years at most, and for as long as she stays free of relapse.
+    most = 3 * deaths / at_risk
+    assert most * answer.outlook.alive_without_relapse - 1e-9 <= neither <= most + 1e-9
+    assert answer.interval.lower < answer.risk < answer.interval.upper
+    assert "other causes of death" in " ".join(answer.cautions)
 
 
 def test_a_cohort_without_relapses_is_refused():

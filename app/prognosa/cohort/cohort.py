@@ -79,6 +79,11 @@ class Cohort:
             values={name: column[patients] for name, column in self.values.items()},
         )
 
+    def with_length(self) -> Self:
+        """Follow-up that ends on the day it began lasts half a day, so that a death then counts."""
+        time = np.where(self.time > self.entry, self.time, self.entry + HALF_DAY)
+        return replace(self, time=time)
+
     def history_at(self, years: float | Floats) -> History:
         """Relapses up to and including `years`, which may differ by patient.
 

@@ -139,10 +139,11 @@ def centred_design(terms: Sequence[Term], cohort: Cohort) -> tuple[Floats, Float
 def require_events(count: int, events: str, terms: int) -> None:
     needed = max(FEWEST_EVENTS, FEWEST_EVENTS_PER_TERM * terms)
     if count < needed:
+        model = f"a model with {terms} terms" if needed > FEWEST_EVENTS else "any model"
+        remedy = "or add patients" if count < FEWEST_EVENTS else "add patients, or use fewer terms"
         raise TooFewEventsError(
-            f"Too few events: the cohort's rows hold {count} {events}, and a model with {terms} "
-            f"terms needs at least {needed}. Check how events are coded, add patients, "
-            "or use fewer covariates."
+            f"Too few events: the cohort's rows hold {count} {events}, and {model} needs at least "
+            f"{needed}. Check how events are coded, {remedy}."
         )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from prognosa.bundle.card import Card, FitRecord
@@ -79,7 +80,7 @@ class Fitting:
         estimate = fitter(self.recipe.kind).fit
         start = time.perf_counter()
         try:
-            estimates = estimate(self.settings, cohort)
+            estimates = estimate(self.settings, cohort.with_length())
         except TooFewEventsError as error:
             named = self.recipe.cohort.model_dump(include={"death", "relapse", "cancer_death"})
             columns = ", ".join(f"{key} from {name}" for key, name in named.items() if name)
@@ -105,6 +106,8 @@ class Fitting:
                 cautions=(*estimates.cautions, *self.recipe.cautions),
                 parameters=estimates.parameters,
             )
+            if not model.card.example:
+                model = _with_usual_example(model, cohort)
             model.predict(model.example)
         except ValidationError as error:
             raise DataError(f"The fit makes no usable model: {describe(error)}.") from None
@@ -113,6 +116,20 @@ class Fitting:
         except KeyError as error:
             raise DataError(f"A caution's condition names {error}, which is no input.") from None
         return model
+
+
+def _with_usual_example(model: Model, cohort: Cohort) -> Model:
+    """The cohort's rounded medians, because the middle of a skewed range is an extreme patient."""
+    example = model.example
+    for declared in model.inputs:
+        if declared.type == "number" and declared.default is None:
+            median = float(f"{np.median(cohort.values[declared.name]):.2g}")
+            example[declared.name] = round(median) if declared.integer else median
+    try:
+        model.accept(example)
+    except InputError:  # rounded out of a range, say
+        return model
+    return model.model_copy(update={"card": model.card.revised(example=example)})
 
 
 def prepare(source: RecipeSource, data: TableSource | None = None) -> Fitting:

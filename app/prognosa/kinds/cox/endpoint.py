@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from prognosa.cohort.cohort import HALF_DAY, Cohort
+from prognosa.cohort.cohort import Cohort
 from prognosa.kinds.risk import TIME_SLACK
 
 Endpoint = Literal["death", "relapse-or-death"]
@@ -25,13 +25,9 @@ def until_relapse_or_death(cohort: Cohort) -> Cohort:
     relapsed = ~np.isnan(first)
     time = np.where(relapsed, first, np.where(cohort.death, cohort.time, recorded_until))
     ended = replace(
-        cohort,
-        time=np.where(time > cohort.entry, time, cohort.entry + HALF_DAY),
-        death=relapsed | cohort.death,
-        cancer_death=None,
-        relapses=None,
+        cohort, time=time, death=relapsed | cohort.death, cancer_death=None, relapses=None
     )
-    return ended.take(np.flatnonzero(time >= cohort.entry))
+    return ended.take(np.flatnonzero(time >= cohort.entry)).with_length()
 
 
 def censored_at(cohort: Cohort, years: float) -> Cohort:

@@ -11,7 +11,7 @@ from prognosa.arrays import Ints
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.model import Caution
 from prognosa.bundle.terms import OneOf, Term, design_matrix
-from prognosa.cohort.cohort import Cohort
+from prognosa.cohort.cohort import FEWEST_FOLLOWED, Cohort
 from prognosa.errors import DataError
 from prognosa.inputs.declared import Covariate
 from prognosa.kinds.covariates import (
@@ -70,10 +70,11 @@ class Settings(HazardSettings):
         return self
 
 
-def _stratum(when: tuple[OneOf, ...], cohort: Cohort, events: str, terms: int) -> Stratum:
+def _stratum(when: tuple[OneOf, ...], cohort: Cohort, events: str) -> Stratum:
     try:
         follow_up = require_follow_up(cohort)
-        require_events(int((cohort.death & (cohort.time <= follow_up)).sum()), events, terms)
+        events += f" in the {follow_up:g} years for which {FEWEST_FOLLOWED} patients were followed"
+        require_events(int((cohort.death & (cohort.time <= follow_up)).sum()), events, 0)
     except DataError as error:
         if not when:
             raise
@@ -103,7 +104,7 @@ def _strata(names: Sequence[str], cohort: Cohort, events: str) -> tuple[Ints, li
     for code in range(count):
         part = cohort.take(np.flatnonzero(codes == code))
         when = tuple(_level(name, part.values[name][:1].tolist()[0]) for name in names)
-        strata.append(_stratum(when, part, events, 0))
+        strata.append(_stratum(when, part, events))
     return codes, strata
 
 
@@ -190,7 +191,7 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     codes, strata = (
         _strata(settings.strata, cohort, events)
         if settings.strata
-        else (None, [_stratum((), cohort, events, 0)])
+        else (None, [_stratum((), cohort, events)])
     )
     design, means = centred_design(free, cohort)
     given = [settings.offsets[term.name] for term in fixed]

@@ -1,23 +1,16 @@
 """Fitting the illness-death model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-from pydantic import Field, JsonValue, PositiveFloat, model_validator
 
 from prognosa.arrays import Floats
-from prognosa.bundle.card import Coefficient
 from prognosa.bundle.model import Caution
-from prognosa.bundle.terms import Band, Power, Term, design_matrix
+from prognosa.bundle.terms import Band, Power, design_matrix
 from prognosa.cohort.cohort import FEWEST_FOLLOWED, HALF_DAY, Cohort
 from prognosa.errors import DataError, FitError
-from prognosa.inputs.declared import Covariate
 from prognosa.kinds.covariates import (
+    FEWEST_EVENTS,
     build_terms,
     centred_design,
-    coefficient_rows,
     power_terms,
     require_events,
     require_follow_up,
@@ -26,206 +19,23 @@ from prognosa.kinds.illness_death import episodes as at_risk
 from prognosa.kinds.illness_death.basis import TimeBasis
 from prognosa.kinds.illness_death.episodes import Episodes
 from prognosa.kinds.illness_death.excess import Background
-from prognosa.kinds.illness_death.likelihood import TransitionLikelihood
 from prognosa.kinds.illness_death.model import SINCE_RELAPSE_AT_END
 from prognosa.kinds.illness_death.parameters import (
-    HIGHEST_DEGREE,
     TIME_TO_RELAPSE,
-    Effects,
-    Layout,
     Parameters,
-    Transition,
 )
-from prognosa.kinds.recipe import Estimates, ModelSettings
-from prognosa.schema import Frozen
-from prognosa.stats.collinearity import dependent_columns
-from prognosa.stats.penalized import PenalizedFit, PenalizedProblem, Penalty
+from prognosa.kinds.illness_death.settings import EVENTS, Settings
+from prognosa.kinds.illness_death.transition import Fitted, constant_hazard, fit_transition
+from prognosa.kinds.recipe import Estimates
 
-EVENTS = {
-    "relapse": "first relapses",
-    "death_without_relapse": "deaths without relapse",
-    "death_after_relapse": "deaths after relapse",
-}
-_INFINITE = 1000
+__all__ = ["Settings", "fit"]
+
 _LEAST_EXCESS = 1.2  # deaths after relapse, against those that the background explains
-_PILOT, _PILOT_EVENTS = slice(None, None, 16), 400  # a large cohort starts from a fit to a part
-
-
-class TransitionSettings(Frozen):
-    """A table such as `[model.relapse]`. What it leaves out is taken from `[model]`."""
-
-    covariates: tuple[str, ...] | None = None
-    fading: tuple[str, ...] | None = None
-
-
-class Settings(ModelSettings):
-    fading: tuple[str, ...] = ()
-    half_life_years: PositiveFloat | None = None  # by default each transition's median event time
-    time_to_relapse: tuple[float, ...] = Field(default=(0,), max_length=3)  # powers of 1 + years
-    time_to_relapse_fades: bool = True
-    excess: bool = False  # after relapse, the hazard of death without one runs on
-    degree: int = Field(default=13, ge=0, le=HIGHEST_DEGREE)
-    kappa: PositiveFloat = 0.5
-    relapse: TransitionSettings = TransitionSettings()
-    death_without_relapse: TransitionSettings = TransitionSettings()
-    death_after_relapse: TransitionSettings = TransitionSettings()
-
-    def covariates_of(self, transition: str) -> tuple[str, ...]:
-        own: TransitionSettings = getattr(self, transition)
-        return self.covariates if own.covariates is None else own.covariates
-
-    def fading_of(self, transition: str) -> tuple[str, ...]:
-        own: TransitionSettings = getattr(self, transition)
-        shared = tuple(name for name in self.fading if name in self.covariates_of(transition))
-        return shared if own.fading is None else own.fading
-
-    @property
-    def fading_timing(self) -> bool:
-        return self.time_to_relapse_fades and bool(self.time_to_relapse)
-
-    @property
-    def columns(self) -> Mapping[str, Covariate | None]:
-        return dict.fromkeys(name for part in EVENTS for name in self.covariates_of(part))
-
-    @model_validator(mode="after")
-    def _check_lists(self) -> Self:
-        if unused := [name for name in self.covariates + self.fading if name not in self.columns]:
-            raise ValueError(f"no transition has {', '.join(unused)} among its covariates")
-        for part in EVENTS:
-            if stray := set(self.fading_of(part)) - set(self.covariates_of(part)):
-                raise ValueError(f"{part}.fading has {min(stray)}, which its covariates lack")
-        if not self.degree and (self.fading_timing or any(map(self.fading_of, EVENTS))):
-            raise ValueError(
-                "effects cannot fade with degree = 0, a constant hazard: remove fading, "
-                "and set time_to_relapse_fades = false"
-            )
-        return self
-
-
-@dataclass(frozen=True)
-class _Fitted:
-    transition: Transition
-    coefficients: list[Coefficient]
-    statistics: dict[str, JsonValue]
-    with_background: Floats | None
-
-
-def _remedy(part: str, term: Term) -> str:
-    if term.input == TIME_TO_RELAPSE:
-        return "Give time_to_relapse fewer powers, or [] for none."
-    return f"Merge its levels, or list the covariates under [model.{part}] without {term.input}."
-
-
-def _check_design(part: str, terms: Sequence[Term], columns: Floats) -> None:
-    """Terms that vary in the whole cohort may not among those at risk of one transition."""
-    shifted = columns - columns[0]  # exactly zero where constant
-    shifted -= shifted.mean(axis=0)
-    if dependent := dependent_columns(shifted.T @ shifted):
-        term = terms[dependent[-1]]
-        raise DataError(
-            f"Among patients at risk of {part.replace('_', ' ')}, {term.name} is constant or "
-            f"follows from other covariates. {_remedy(part, term)}"
-        )
-
-
-def _doubt(fitted: PenalizedFit, spans: Floats) -> Floats:
-    """Each effect's standard error across its term's range: a few at most, if it is finite."""
-    variances = np.diag(fitted.maximum.covariance())
-    doubt: Floats = np.sqrt(variances[len(variances) - len(spans) :]) * spans
-    return doubt
-
-
-def _maximise(
-    episodes: Episodes,
-    design: Floats,
-    basis: TimeBasis,
-    layout: Layout,
-    spans: Floats,
-    kappa: float,
-) -> PenalizedFit:
-    start = np.zeros(len(layout.columns))
-    start[: basis.size] = np.log(episodes.event.sum() / np.sum(episodes.stop - episodes.start))
-    if episodes.event[_PILOT].sum() >= _PILOT_EVENTS:
-        pilot = _maximise(episodes.take(_PILOT), design[_PILOT], basis, layout, spans, kappa)
-        if pilot.maximum.converged and _doubt(pilot, spans).max(initial=0) < _INFINITE:
-            start = pilot.maximum.point
-    return PenalizedProblem(
-        TransitionLikelihood(episodes, design, basis, layout),
-        [Penalty(0, basis.roughness)],
-        longest_step=np.append(np.full(basis.size, 3), 5 / spans),
-    ).fit(start, [kappa], tolerance=1e-13)
-
-
-def _check_maximum(part: str, fitted: PenalizedFit, terms: Sequence[Term], spans: Floats) -> None:
-    """`terms` and their ranges, `spans`, belong to the last parameters."""
-    if (doubt := _doubt(fitted, spans)).max(initial=0) > _INFINITE:
-        term = terms[int(doubt.argmax())]
-        raise FitError(
-            f"The effect of {term.name} on {part.replace('_', ' ')} is infinite: it separates the "
-            f"{EVENTS[part]} from the other patients. {_remedy(part, term)}"
-        )
-    if not fitted.maximum.converged:
-        raise FitError(
-            f"The hazard of {part.replace('_', ' ')} did not converge. Use fewer covariates, "
-            "a lower degree or a larger kappa."
-        )
-
-
-def _names(terms: Sequence[Term]) -> list[str]:
-    """A term that fades comes twice."""
-    names = [term.name for term in terms]
-    return [
-        name + ", further at first" * (name in names[:at]) + ", lasting" * (name in names[at + 1 :])
-        for at, name in enumerate(names)
-    ]
-
-
-def _fit_transition(
-    part: str,
-    settings: Settings,
-    basis: TimeBasis,
-    terms: Sequence[Term],
-    design: Floats,
-    episodes: Episodes,
-    background: Background | None = None,
-) -> _Fitted:
-    def positions(names: Sequence[str]) -> tuple[int, ...]:
-        return tuple(index for index, term in enumerate(terms) if term.input in names)
-
-    lasting, fading = positions(settings.covariates_of(part)), positions(settings.fading_of(part))
-    timing = positions([TIME_TO_RELAPSE] if part == "death_after_relapse" else [])
-    fading_timing = timing if settings.fading_timing else ()
-    used, events = [*lasting, *fading, *timing, *fading_timing], int(episodes.event.sum())
-    require_events(events, f"{EVENTS[part]} (see [model.{part}])", len(used))
-    design = design[episodes.patient]
-    distinct = [*lasting, *timing]
-    _check_design(part, [terms[index] for index in distinct], design[:, 1:][:, distinct])
-
-    half_life = settings.half_life_years or float(np.median(episodes.stop[episodes.event]))
-    effects = Effects(lasting=lasting, fading=fading, half_life_years=half_life)
-    layout = effects.layout(basis, timing, fading_timing)
-    spans = np.ptp(design, axis=0)[layout.columns[basis.size :]]
-    fitted = _maximise(episodes, design, basis, layout, spans, settings.kappa)
-    _check_maximum(part, fitted, [terms[index] for index in used], spans)
-
-    estimates, covariance = fitted.maximum.point, fitted.maximum.covariance()
-    across, log_likelihood, label = None, fitted.likelihood.value, part.replace("_", " ")
-    if background is not None:
-        excess = TransitionLikelihood(episodes, design, basis, layout)
-        covariance, across = background.carried_into(excess, estimates, covariance)
-        log_likelihood, label = log_likelihood - background.expected_deaths, f"excess {label}"
-    names = _names([terms[index] for index in used])
-    own = slice(basis.size, None)
-    return _Fitted(
-        Transition(effects=effects, estimates=estimates.tolist(), covariance=covariance.tolist()),
-        coefficient_rows(label, names, estimates[own], np.diag(covariance)[own]),
-        {
-            "events": events,
-            "log_likelihood": log_likelihood,
-            "effective_parameters": fitted.effective_parameters,
-        },
-        across,
-    )
+_FEW_OTHER_DEATHS = Caution(
+    code="few-deaths-without-relapse",
+    text="Hardly any of the model's patients died without a relapse, so it says little about "
+    "other causes of death. For an old or frail patient the risk is likely higher than shown.",
+)
 
 
 def _cautions(first: Floats, after: Episodes) -> tuple[Caution, ...]:
@@ -251,6 +61,20 @@ def _cautions(first: Floats, after: Episodes) -> tuple[Caution, ...]:
     )
 
 
+def _about_rare_deaths(deaths: int, after: Episodes) -> str:
+    note = (
+        f"Only {deaths} died without a relapse, so that hazard is constant and the same for all."
+        if deaths
+        else "Nobody died without a relapse, so that hazard is taken as none."
+    )
+    if same_day := int((after.event & (after.stop <= HALF_DAY)).sum()):
+        note += (
+            f" {same_day:,} died on the day of their relapse: if `relapse` also marks a death "
+            "without one, correct it in [cohort]."
+        )
+    return note
+
+
 def fit(settings: Settings, cohort: Cohort) -> Estimates:
     if cohort.relapses is None:
         raise DataError(
@@ -269,12 +93,19 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
 
     basis = TimeBasis(float(cohort.time.max()) + HALF_DAY, settings.degree)
 
-    def fitted(part: str, spans: Episodes, background: Background | None = None) -> _Fitted:
+    def fitted(part: str, spans: Episodes, background: Background | None = None) -> Fitted:
         all_terms = [*terms, *timing_terms]
-        return _fit_transition(part, settings, basis, all_terms, design, spans, background)
+        return fit_transition(part, settings, basis, all_terms, design, spans, background)
 
     relapse = fitted("relapse", at_risk.until_relapse(cohort.relapses, first))
-    without = fitted("death_without_relapse", at_risk.until_death_without_relapse(cohort, first))
+    unrelapsed = at_risk.until_death_without_relapse(cohort, first)
+    deaths, notes, cautions = int(unrelapsed.event.sum()), [], _cautions(first, after)
+    if deaths < FEWEST_EVENTS and not settings.death_without_relapse.covariates:
+        without = constant_hazard(unrelapsed, basis)
+        notes.append(_about_rare_deaths(deaths, after))
+        cautions += (_FEW_OTHER_DEATHS,)
+    else:
+        without = fitted("death_without_relapse", unrelapsed)
     if settings.excess:
         background = Background.of(without.transition, basis, design, after, first)
         if after.event.sum() < _LEAST_EXCESS * background.expected_deaths:
@@ -299,5 +130,6 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
         parameters,
         tuple(row for one in fits.values() for row in one.coefficients),
         {"transitions": {part: one.statistics for part, one in fits.items()}},
-        cautions=_cautions(first, after),
+        notes=tuple(notes),
+        cautions=cautions,
     )

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from prognosa.arrays import Floats, Ints
-from prognosa.cohort.cohort import HALF_DAY, Cohort
+from prognosa.cohort.cohort import Cohort
 from prognosa.stats.frailty import frailty_posterior
 from prognosa.stats.mspline import MSplines
 from prognosa.stats.newton import Derivatives
@@ -146,7 +146,6 @@ class JointLikelihood:
         later = relapses.span_start > 0
         spans[later] -= splines.integrated(relapses.span_start[later])
         recorded = _sum_by_patient(relapses.span_patient, spans, size)
-        time = np.where(cohort.death & (cohort.time == 0), HALF_DAY, cohort.time)
 
         def block(rows: Ints, until: Floats, sign: int) -> Block:
             counted = sign > 0
@@ -156,7 +155,7 @@ class JointLikelihood:
 
         # Many relapses need a finer grid, so such patients share blocks.
         everyone = np.argsort(counts, kind="stable")
-        parts = ((everyone, time, 1), (np.flatnonzero(cohort.entry > 0), cohort.entry, -1))
+        parts = ((everyone, cohort.time, 1), (np.flatnonzero(cohort.entry > 0), cohort.entry, -1))
         blocks = tuple(
             block(rows[first : first + _PATIENTS_AT_ONCE], until, sign)
             for rows, until, sign in parts
@@ -166,7 +165,7 @@ class JointLikelihood:
         return cls(
             blocks,
             Events(splines.basis(relapses.time), counts @ relapse_design),
-            Events(splines.basis(time[cohort.death]), died @ death_design),
+            Events(splines.basis(cohort.time[cohort.death]), died @ death_design),
             relapse=slice(0, split),
             death=slice(split, split + splines.size + death_design.shape[1]),
         )
