@@ -3,7 +3,8 @@
 connections on loopback. Each model answers 200 made-up patients in turn, drawn from the whole of
 its inputs' ranges, for 2 s. The echo endpoint is an `async` FastAPI operation that takes a JSON
 object and returns it, under the same server without a log; it is timed for 1 s before and after
-each model, with the same requests, and the two rates are averaged.
+each model, with the same requests, and the two rates are averaged. The `local-` models are made
+from 3,000 simulated patients.
 """
 
 import socket
@@ -12,14 +13,21 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from random import Random
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import httpx2 as httpx
+import numpy as np
 
 import prognosa
-from benchmarks.harness import Row, seconds
+from benchmarks.bench_validation import DESCRIPTION, breast_cohort
+from benchmarks.harness import PROGNOSA, Row, process, seconds
 from benchmarks.service import as_csv, load, made_up_patients, predictions, serving
+from prognosa.kinds.recipe import Recipe
+from prognosa.kinds.storage import save_model
+from tests.predict.simulation import COHORT, followed
 
 _ECHO = """
 import socket, sys, fastapi, uvicorn
@@ -36,13 +44,13 @@ uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
 def _echo():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         number, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
-        process = subprocess.Popen([sys.executable, "-c", _ECHO, str(number)], pass_fds=[number])
+        server = subprocess.Popen([sys.executable, "-c", _ECHO, str(number)], pass_fds=[number])
     try:
         httpx.post(f"{url}/echo", json={}, timeout=60, trust_env=False).raise_for_status()
         yield url
     finally:
-        process.terminate()
-        process.wait()
+        server.terminate()
+        server.wait()
 
 
 def _seconds_to_first_answer(client, model):
@@ -99,12 +107,27 @@ def _batches(client, url, model, random):
     yield Row("99th-percentile latency while such batches run", during, "ms", at_most=100)
 
 
+def _make_local_models(folder, seed):
+    cohort = folder / "cohort.toml"
+    cohort.write_text(DESCRIPTION)
+    breast_cohort(3000, np.random.default_rng(seed)).write_csv(folder / "cohort.csv")
+    updated = prognosa.recalibrate("breast-relapse", cohort).model
+    save_model(updated.revised(id="local-recalibrated"), folder / "recalibrated.json")
+    for kind in ("cox", "predict"):
+        settings = {"covariates": ["age", "size_mm", "nodes", "grade"]}
+        recipe = Recipe(id=f"local-{kind}", kind=kind, cohort=COHORT, model=settings)
+        prognosa.fit(recipe, followed(3000, seed)).save(folder / f"{kind}.json")
+
+
 def run(seed):
-    random, models = Random(seed), prognosa.load_models()
-    recommended = models["breast-relapse"]
-    with httpx.Client(timeout=120, trust_env=False) as client:
+    helps = [process(PROGNOSA, "--help")[0] for _ in range(5)]
+    yield Row("`prognosa --help`", median(helps), at_most=0.3)
+    with httpx.Client(timeout=120, trust_env=False) as client, TemporaryDirectory() as folder:
+        _make_local_models(Path(folder), seed)
+        random, models = Random(seed), prognosa.load_models([Path(folder)])
+        recommended = models["breast-relapse"]
         starts = [_seconds_to_first_answer(client, recommended) for _ in range(3)]
         yield Row("`prognosa serve` to its first answer", median(starts), at_most=1.5)
-        with serving() as service:
+        with serving("--models", folder) as service:
             yield from _single_predictions(service.url, models, random)
             yield from _batches(client, service.url, recommended, random)

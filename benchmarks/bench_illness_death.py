@@ -63,7 +63,9 @@ def _fits(rng, folder):
         if size == 3000:
             elapsed, _ = process(PROGNOSA, "fit", recipe, "-o", folder / "bundle.json")
             yield Row("`prognosa fit` of the same, whole process", elapsed, at_most=2)
-    yield Row("Illness-death fit, ten times the patients", times[300_000] / times[30_000], "x", 13)
+    yield Row(
+        "Illness-death fit, ten times the patients", times[300_000] / times[30_000], "times", 13
+    )
 
 
 def _one_at_a_time(model, patients):
@@ -92,4 +94,4 @@ def run(seed):
         seconds(lambda: model.columns(patients), 3),
     )
     yield Row("`breast-relapse`, 1,000,000 patients from arrays", large, at_most=5)
-    yield Row("`breast-relapse`, ten times the patients", large / small, "x", 13)
+    yield Row("`breast-relapse`, ten times the patients", large / small, "times", 13)

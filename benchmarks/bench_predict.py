@@ -80,7 +80,7 @@ def run(seed):
         work = f"{name}, 1,000,000 patients from arrays"
         yield Row(work, large, at_most=2, peer=peer, peer_value=official * MILLION / 1000)
     growth = large / _scoring(model, MILLION // 10, seed)
-    yield Row("predict-3.2, ten times the patients", growth, "x", at_most=13)
+    yield Row("predict-3.2, ten times the patients", growth, "times", at_most=13)
 
     for name in ("chow-palliative", "cts5"):
         yield Row(f"{name}, one answer", 1000 * _one_answer(load_model(name), seed), "ms")
@@ -98,4 +98,4 @@ def run(seed):
             small = seconds(prepare(recipe).run, repeats=3)
             yield Row(f"Fitting {kind} in Python, 3,000 patients", small)
             large = seconds(prepare(_recipe(folder, kind, 30_000, seed)).run, repeats=3)
-            yield Row(f"Fitting {kind}, ten times the patients", large / small, "x", at_most=13)
+            yield Row(f"Fitting {kind}, ten times the patients", large / small, "times", at_most=13)

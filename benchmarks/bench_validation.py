@@ -126,7 +126,7 @@ def whole_command(random, folder):
 
     small, large = in_python(30_000, 3), in_python(300_000, 1)
     yield Row("`validate`, three models, one window, 30,000 patients", small)
-    yield Row("The same, ten times the patients", large / small, "x", at_most=13)
+    yield Row("The same, ten times the patients", large / small, "times", at_most=13)
 
 
 def run(seed):

@@ -271,7 +271,7 @@ def test_true_fills_positive_and_empty_is_unknown_only_where_that_is_a_level(cap
     assert required.values["x"].tolist() == ["positive", "negative"]
     optional = read_column(values, declared_choice("positive", "negative", "unknown"), **settings)
     assert optional.values["x"].tolist() == ["positive", "negative", "unknown"]
-    assert "x has no value in 1 rows, and is taken as unknown" in caplog.text
+    assert "In 1 of the rows, x has no value and is taken as unknown" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -250,7 +250,7 @@ def _read_input(
     if not isinstance(known, InputHints):
         found, filled = cells.missing_as_unknown(found, declared)
         if count := int((filled & exclusions.remaining).sum()):
-            _log.warning("%s has no value in %d rows, and is taken as unknown there.", name, count)
+            _log.warning("In %d of the rows, %s has no value and is taken as unknown.", count, name)
     exclusions.add(f"no value for {name}", found.missing)
     exclusions.add(f"{name} outside its range ({_range_of(declared, known)})", outside)
     return declared, found.values

@@ -102,7 +102,7 @@ def _by_cause(result: Result) -> Iterator[str]:
 
 def _with_relapses(validation: Validation, result: Result) -> Iterator[str]:
     gain = result.gain_from_history.get("r2")
-    if gain and gain.p is not None and result.r2 is not None:
+    if result.at_years and gain and gain.p is not None and result.r2 is not None:
         yield (
             f"knowing the relapse history took R\N{SUPERSCRIPT TWO} from "
             f"{result.without_history['r2'].estimate:z.0%} to {result.r2:z.0%}"

@@ -1,5 +1,6 @@
 """A second process, at low priority, so that a batch never delays a single prediction."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -131,6 +132,7 @@ def _work() -> None:
     os.dup2(2, 1)  # nothing that a library prints may enter the replies
     from prognosa.web.batch_work import score_array, score_table  # and with them Polars
 
+    gc.set_threshold(100_000)  # collecting at the usual rate doubles the time of a JSON array
     jobs: SimpleQueue[Job] = SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, jobs), daemon=True).start()
     while True:

@@ -9,6 +9,7 @@ from prognosa.arrays import Floats
 from prognosa.bundle.terms import Values
 from prognosa.inputs.patients import Patients
 from prognosa.kinds.illness_death.parameters import Parameters
+from prognosa.kinds.illness_death.paths import PathHazard
 from prognosa.kinds.illness_death.predictors import OverPaths, SinceRelapse
 from prognosa.kinds.risk import OutlookFigures, RiskModel, Scope, WindowHazard
 
@@ -35,6 +36,8 @@ class IllnessDeathModel(RiskModel):
         return OverPaths(self.parameters)
 
     def death_hazard(self, patients: Patients, horizons: Floats, *, se: bool) -> WindowHazard:
+        if len(horizons) == 1:  # sorting her by history would add a third to her time
+            return self._of_one(patients, horizons, se)[0]
         return WindowHazard.in_blocks(self._by_history, patients, horizons, se, _SORTED_BY_HISTORY)
 
     def _by_history(self, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:
@@ -59,14 +62,19 @@ class IllnessDeathModel(RiskModel):
                 error[rows] = part.se
         return WindowHazard(value, error)
 
+    def _of_one(
+        self, patient: Patients, horizons: Floats, se: bool
+    ) -> tuple[WindowHazard, PathHazard | None]:
+        assert patient.history is not None
+        if patient.history.count[0]:
+            return self._since_relapse.hazard(patient, horizons, se), None
+        return self._over_paths.follow(patient, horizons, se)
+
     def forecast(
         self, patient: Patients, horizons: Floats
     ) -> tuple[WindowHazard, OutlookFigures | None]:
-        assert patient.history is not None
-        if patient.history.count[0]:
-            return self._since_relapse.hazard(patient, horizons, True), None
-        hazard, path = self._over_paths.follow(patient, horizons, True)
-        return hazard, path.outlook(horizons[:, -1])
+        hazard, path = self._of_one(patient, horizons, True)
+        return hazard, path and path.outlook(horizons[:, -1])
 
     def caution_values(self, patients: Patients) -> Values:
         values = super().caution_values(patients)

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import PositiveFloat, model_validator
 
-from prognosa.arrays import Floats
+from prognosa.arrays import Bools, Floats
 from prognosa.bundle.model import Refusal
 from prognosa.bundle.terms import Values
 from prognosa.cohort.cohort import Cohort
@@ -21,7 +21,7 @@ from prognosa.kinds.recalibrated.history_groups import (
     group_of,
 )
 from prognosa.kinds.recalibrated.update import Update
-from prognosa.kinds.risk import RiskModel, Scope, WindowHazard, by_group
+from prognosa.kinds.risk import TIME_SLACK, RiskModel, Scope, WindowHazard, by_group
 from prognosa.kinds.storage import NestedModel
 from prognosa.schema import Frozen
 
@@ -70,19 +70,22 @@ class RecalibratedModel(RiskModel):
         return self.original.with_endpoint(cohort)
 
     def refusals(self, patients: Patients) -> Iterator[Refusal]:
-        refused = np.full(len(patients), False)
+        refused: Bools | bool = False
         for refusal in super().refusals(patients):
-            refused |= refusal.rows
+            refused = refused | refusal.rows
             yield refusal
         for refusal in self.original.refusals(patients):
-            yield Refusal(refusal.rows & ~refused, refusal.problem)
+            yield Refusal(refusal.rows > refused, refusal.problem)
+
+    @cached_property
+    def _is_updated(self) -> Bools:
+        return np.array([group in self.parameters.updates for group in GROUPS])
 
     def caution_values(self, patients: Patients) -> Values:
-        updated = np.array([group in self.parameters.updates for group in GROUPS])
         return {
             **self.original.caution_values(patients),
-            IS_UPDATED: updated[group_of(patients)],
-            WINDOW_END: np.round(patients["at_years"] + patients["horizon_years"], 9),
+            IS_UPDATED: self._is_updated[group_of(patients)],
+            WINDOW_END: patients["at_years"] + patients["horizon_years"] - TIME_SLACK,
         }
 
     def _in_group(self, place: int, patients: Patients, horizons: Floats, se: bool) -> WindowHazard:

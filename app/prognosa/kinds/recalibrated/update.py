@@ -34,7 +34,9 @@ class Shape(Frozen):
         terms = np.empty((len(patients), self.size - self.pieces))
         if self.trend is not None:
             low, high = self.trend
-            terms[:, 0] = np.clip(view.clock_start(patients), low, high) - (low + high) / 2
+            terms[:, 0] = (
+                np.minimum(np.maximum(view.clock_start(patients), low), high) - (low + high) / 2
+            )
         if self.index_centre is not None:
             terms[:, -1] = view.prognostic_index(patients) - self.index_centre
         return terms
@@ -72,7 +74,7 @@ class Update(Shape):
         breaks, levels, of_terms, covariance = self._arrays
         windows = horizons.shape[1]
         edges = view.time_to_breaks(patients, breaks, horizons.max(axis=1, keepdims=True))
-        original = view.model.death_hazard(patients, np.hstack([horizons, edges]), se=se)
+        original = view.model.death_hazard(patients, np.concatenate([horizons, edges], 1), se=se)
         whole = original.value[:, :windows, None]
         by_piece = within_pieces(np.minimum(original.value[:, None, windows:], whole), whole)
         terms = self.terms(view, patients)[:, None]
