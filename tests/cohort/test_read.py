@@ -330,3 +330,15 @@ def test_the_metabric_export_accounts_for_every_row():
     assert (
         cohort.cancer_death.sum() == (complete["Patient's Vital Status"] == "Died of Disease").sum()
     )
+
+
+@pytest.mark.parametrize("unit", ["Months", "month", " MONTHS "])
+def test_a_time_unit_may_be_typed_loosely(unit):
+    description = CohortDescription(time="t", death="d", time_unit=unit)
+    assert read_cohort(description, {}, pl.DataFrame({"t": [6], "d": [1]})).time[0] == 0.5
+
+
+def test_a_faulty_cell_is_quoted_with_its_hidden_characters():
+    description = CohortDescription(time="t", death="d", time_unit="years")
+    with pytest.raises(DataError, match=r'One holds "3\\u001b"'):
+        read_cohort(description, {}, pl.DataFrame({"t": ["3\x1b", "4"], "d": [1, 0]}))

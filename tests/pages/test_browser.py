@@ -19,6 +19,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs the browser `chromiu
 
 AXE = files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
 RUN_AXE = """async () => {
+  // On any gradient, even the shadow along the result's edge, axe does not measure contrast.
+  document.querySelector(".result")?.style.setProperty("background-image", "none");
   const runOnly = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"];
   const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
   return violations.map((each) => [each.id, each.nodes[0].html, each.nodes[0].failureSummary]);

@@ -145,7 +145,7 @@ def test_an_unknown_marker_acts_as_the_average_of_the_known(small):
     share = cohort.filter(pl.col("her2") != "unknown", er="positive")["her2"].eq("positive").mean()
     woman = {"age": 60, "nodes": 2, "er": "positive"}
     negative, positive, unknown = (
-        model.prognostic_index(model.accept(woman | marker))
+        np.log(model.outcomes(model.accept(woman | marker)).hazard_breast_cancer[0, 0])
         for marker in ({"her2": "negative"}, {"her2": "positive"}, {})
     )
     assert unknown == pytest.approx(negative + share * (positive - negative))

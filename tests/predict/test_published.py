@@ -211,7 +211,9 @@ def test_recalibration_moves_each_hazard_and_the_card():
     patients = patients.take(patients["size_mm"] > 1)
     changed = OLD.recalibrated([0.2, -0.3], other=0.1, slope=0.8)
     before, after = OLD.outcomes(patients), changed.outcomes(patients)
-    shift = np.array([0.2, -0.3])[OLD.strata(patients)] - 0.2 * OLD.prognostic_index(patients)
+    flat = OLD.recalibrated([0, 0], 0, slope=0).outcomes(patients).hazard_breast_cancer
+    index = np.log(before.hazard_breast_cancer[:, -1] / flat[:, -1])
+    shift = np.array([0.2, -0.3])[OLD.strata(patients)] - 0.2 * index
     expected = before.hazard_breast_cancer * np.exp(shift)[:, None]
     np.testing.assert_allclose(after.hazard_breast_cancer, expected)
     np.testing.assert_allclose(after.hazard_other, before.hazard_other * math.exp(0.1))

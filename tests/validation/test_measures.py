@@ -10,7 +10,7 @@ from pytest import approx
 from scipy.stats import kendalltau
 
 from prognosa.errors import DataError
-from prognosa.stats.kaplan_meier import Median, censoring_distribution, kaplan_meier
+from prognosa.stats.kaplan_meier import Median, kaplan_meier
 from prognosa.validation.measures.accuracy import (
     auc,
     brier_score,
@@ -135,7 +135,7 @@ def test_net_benefit_log_rank_and_royston_agree_with_r():
 def test_a_death_precedes_a_censoring_at_the_same_time():
     window = outcomes([1, 2, 2, 3, 5, 6], [1, 1, 0, 1, 0, 1], 4)
     # Four are at risk of censoring at 2, so G falls to 3/4 there, after that death is weighted.
-    assert censoring_distribution(window.time, window.event).before([2, 3]) == approx([1, 3 / 4])
+    assert kaplan_meier(window.time, window.event).reversed().before([2, 3]) == approx([1, 3 / 4])
     assert window.weights == approx([1, 1, 0, 4 / 3, 4 / 3, 4 / 3])
     risk = np.array([0.9, 0.5, 0.6, 0.3, 0.4, 0.1])
     assert brier_score(window, risk).value == approx((0.01 + 0.25 + 4 / 3 * 0.66) / 6)
@@ -151,7 +151,7 @@ def test_a_horizon_at_the_last_follow_up_gives_what_a_moment_earlier_does():
 
 def test_everyone_left_may_be_censored_after_the_horizon():
     window = outcomes([1, 2, 6, 6, 6], [1, 0, 0, 0, 0], 5)
-    assert censoring_distribution(window.time, window.event).at(6) == 0
+    assert kaplan_meier(window.time, window.event).reversed().at(6) == 0
     assert window.weights == approx([1, 0, 4 / 3, 4 / 3, 4 / 3])
 
 

@@ -27,6 +27,11 @@ class CohortDescription(ReadingOptions):
     relapse: str | None = None
     inputs: dict[str, str] = {}
 
+    @field_validator("time_unit", mode="before")
+    @classmethod
+    def _accept_any_case_or_singular(cls, unit: object) -> object:
+        return unit.strip().lower().removesuffix("s") + "s" if isinstance(unit, str) else unit
+
     @field_validator("inputs", mode="before")
     @classmethod
     def _write_constants_as_sql(cls, inputs: object) -> object:

@@ -1,5 +1,6 @@
 """A cohort's rows in memory, and the wording of what is wrong with some of them."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -60,5 +61,6 @@ class Rows:
     ) -> None:
         for fault, faulty in cells.faults.items():
             if faulty.any():
-                example = tidy(column.filter(faulty).head(1))[0][:40]
-                self.refuse(faulty, f"{title} {fault}", f'One holds "{example}". {remedy}')
+                cell = tidy(column.filter(faulty).head(1))[0][:40]
+                example = json.dumps(cell, ensure_ascii=False)  # shows control characters
+                self.refuse(faulty, f"{title} {fault}", f"One holds {example}. {remedy}")

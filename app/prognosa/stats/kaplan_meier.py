@@ -101,7 +101,3 @@ def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Kap
         return curve
     late = np.sort(entry[entry > 0])
     return replace(curve, at_risk=curve.at_risk - len(late) + np.searchsorted(late, times))
-
-
-def censoring_distribution(time: Floats, event: Bools, entry: Floats | None = None) -> KaplanMeier:
-    return kaplan_meier(time, event, entry).reversed()

@@ -74,7 +74,7 @@ class IllnessDeathModel(RiskModel):
         self, patient: Patients, horizons: Floats
     ) -> tuple[WindowHazard, OutlookFigures | None]:
         hazard, path = self._of_one(patient, horizons, True)
-        return hazard, path and path.outlook(horizons[:, -1])
+        return hazard, None if path is None else path.outlook(horizons[:, -1])
 
     def caution_values(self, patients: Patients) -> Values:
         values = super().caution_values(patients)

@@ -71,8 +71,7 @@ class Engine:
         self.years = np.arange(1, parameters.last_year + 1)
         shape = (len(self.years), len(self.terms) + 1)
 
-        self._indices = np.array([self._matrix(cause.effects) for cause in causes])
-        self._untreated = self._indices.copy()
+        self._untreated = np.array([self._matrix(cause.effects) for cause in causes])
         for matrix, cause in zip(self._untreated, causes, strict=True):
             yearly = cause.baseline.yearly(parameters.last_year)
             matrix[:, -1] += np.log(yearly) + sum(cause.shifts.values())
@@ -124,11 +123,6 @@ class Engine:
         for index in range(1, len(every) - 1):
             np.copyto(every[0], every[index], where=design.stratum == index)
         return every[:: len(every) - 1]
-
-    def prognostic_index(self, design: Design) -> Floats:
-        """For breast cancer death in the first year, without treatments or shifts."""
-        index: Floats = self._by_cause(self._indices[:, :1], design)[0, 0]
-        return index
 
     def log_hazards(self, design: Design, *, treated: bool) -> Floats:
         return self._by_cause(self._treated if treated else self._untreated, design)

@@ -241,9 +241,6 @@ class PredictModel(Model):
         """Each woman's position in `parameters.breast_cancer`."""
         return self._engine.design(patients.values, len(patients)).stratum
 
-    def prognostic_index(self, patients: Patients) -> Floats:
-        return self._engine.prognostic_index(self._engine.design(patients.values, len(patients)))
-
     def recalibrated(self, breast_cancer: Sequence[float], other: float, slope: float = 1) -> Self:
         """Adds to the log hazard of each stratum and of other causes.
 
