@@ -9,7 +9,7 @@ NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).paren
 
 
 def figure(value, unit):
-    return f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.3g} {unit}".strip()
+    return (f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.3g} {unit}").strip()
 
 
 def cells(row):
@@ -31,7 +31,7 @@ def main():
     print(f"Seed {options.seed}")
     for name in options.names or NAMES:
         benchmark = importlib.import_module(f"benchmarks.bench_{name}")
-        print(f"\n### `{name}`\n\n{benchmark.__doc__.strip()}\n")
+        print(f"\n## `{name}`\n\n{benchmark.__doc__.strip()}\n")
         print("| Work | Measured | Target | Peer | Speed against peer |\n|---|---|---|---|---|")
         for row in benchmark.run(options.seed):
             print(f"| {' | '.join(cells(row))} |", flush=True)

@@ -113,7 +113,7 @@ def whole_processes(work, small, recipe_for):
 def run(seed):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for size, days in ((10**6, False), (10**6, True), (30_000, True)):
+        for size, days in ((10**6, False), (10**6, True), (30_000, True), (3000, True)):
             work = f"Engine, {size:,} rows, {'times in days' if days else 'no ties'}"
             yield from beside_peers(work, draw(size, seed, days=days), folder)
         small = draw(300, seed, days=True)
