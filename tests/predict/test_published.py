@@ -211,8 +211,13 @@ def test_recalibration_moves_each_hazard_and_the_card():
     patients = patients.take(patients["size_mm"] > 1)
     changed = OLD.recalibrated([0.2, -0.3], other=0.1, slope=0.8)
     before, after = OLD.outcomes(patients), changed.outcomes(patients)
-    flat = OLD.recalibrated([0, 0], 0, slope=0).outcomes(patients).hazard_breast_cancer
-    index = np.log(before.hazard_breast_cancer[:, -1] / flat[:, -1])
+    halved = patients["micrometastases"] & (patients["nodes"] == 1)
+    values = patients.with_values(nodes=np.where(halved, 0.5, patients["nodes"])).values
+    by_stratum = [
+        sum(e.coefficient * (e.term.evaluate(values) - e.centre) for e in cause.effects)
+        for cause in OLD.parameters.breast_cancer
+    ]
+    index = np.choose(OLD.strata(patients), by_stratum)
     shift = np.array([0.2, -0.3])[OLD.strata(patients)] - 0.2 * index
     expected = before.hazard_breast_cancer * np.exp(shift)[:, None]
     np.testing.assert_allclose(after.hazard_breast_cancer, expected)

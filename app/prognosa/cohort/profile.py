@@ -98,10 +98,10 @@ def guess_roles(columns: Sequence[Profile], rows: int) -> dict[str, Profile]:
     if "start" in roles:
         pick("time", numbers, r"stop|\bend\b|\bto\b")
     pick("time", times, _DEATH, r"follow|last|^fu", unless=_RELAPSE)
-    if len([it for it in times if not re.search(_RELAPSE, it.words)]) == 1:
-        pick("time", times, _TIME, unless=_RELAPSE)
-    if len(times) == 1:
-        pick("time", times, _TIME)  # relapse-free survival alone
+    # Failing those, the only time that there is. It may be of relapse-free survival alone.
+    possible = [it for it in times if not re.search(_RELAPSE, it.words)] or times
+    if len(possible) == 1:
+        pick("time", possible, _TIME)
     pick("death", events, _DEATH, r"status|vital|^event$", unless=_RELAPSE)
     if "start" not in roles:
         pick("relapse_time", times, _RELAPSE)

@@ -32,6 +32,11 @@ class History:
         never = np.full(size, np.nan)
         return cls(np.full(size, known), np.zeros(size, dtype=np.intp), never, never)
 
+    @property
+    def group(self) -> Ints:
+        """0 where it is unknown, 1 without a relapse, and 2 with one."""
+        return np.minimum(self.count, 1) + self.known
+
     def take(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(self.known[rows], self.count[rows], self.first[rows], self.last[rows])
 

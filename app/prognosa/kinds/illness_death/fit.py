@@ -20,10 +20,7 @@ from prognosa.kinds.illness_death.basis import TimeBasis
 from prognosa.kinds.illness_death.episodes import Episodes
 from prognosa.kinds.illness_death.excess import Background
 from prognosa.kinds.illness_death.model import SINCE_RELAPSE_AT_END
-from prognosa.kinds.illness_death.parameters import (
-    TIME_TO_RELAPSE,
-    Parameters,
-)
+from prognosa.kinds.illness_death.parameters import TIME_TO_RELAPSE, Parameters
 from prognosa.kinds.illness_death.settings import EVENTS, Settings
 from prognosa.kinds.illness_death.transition import Fitted, constant_hazard, fit_transition
 from prognosa.kinds.recipe import Estimates

@@ -10,20 +10,12 @@ from prognosa.arrays import Floats
 from prognosa.bundle.card import Coefficient
 from prognosa.bundle.terms import Term
 from prognosa.errors import DataError, FitError
-from prognosa.kinds.covariates import (
-    coefficient_rows,
-    require_events,
-)
+from prognosa.kinds.covariates import coefficient_rows, require_events
 from prognosa.kinds.illness_death.basis import TimeBasis
 from prognosa.kinds.illness_death.episodes import Episodes
 from prognosa.kinds.illness_death.excess import Background
 from prognosa.kinds.illness_death.likelihood import TransitionLikelihood
-from prognosa.kinds.illness_death.parameters import (
-    TIME_TO_RELAPSE,
-    Effects,
-    Layout,
-    Transition,
-)
+from prognosa.kinds.illness_death.parameters import TIME_TO_RELAPSE, Effects, Layout, Transition
 from prognosa.kinds.illness_death.settings import EVENTS, Settings
 from prognosa.stats.collinearity import dependent_columns
 from prognosa.stats.penalized import PenalizedFit, PenalizedProblem, Penalty
@@ -66,6 +58,10 @@ def _doubt(fitted: PenalizedFit, spans: Floats) -> Floats:
     return doubt
 
 
+def _log_crude_rate(episodes: Episodes) -> float:
+    return float(np.log(episodes.event.sum() / np.sum(episodes.stop - episodes.start)))
+
+
 def _maximise(
     episodes: Episodes,
     design: Floats,
@@ -75,7 +71,7 @@ def _maximise(
     kappa: float,
 ) -> PenalizedFit:
     start = np.zeros(len(layout.columns))
-    start[: basis.size] = np.log(episodes.event.sum() / np.sum(episodes.stop - episodes.start))
+    start[: basis.size] = _log_crude_rate(episodes)
     if episodes.event[_PILOT].sum() >= _PILOT_EVENTS:
         pilot = _maximise(episodes.take(_PILOT), design[_PILOT], basis, layout, spans, kappa)
         if pilot.maximum.converged and _doubt(pilot, spans).max(initial=0) < _INFINITE:
@@ -162,7 +158,7 @@ def fit_transition(
 def constant_hazard(episodes: Episodes, basis: TimeBasis) -> Fitted:
     """Events over time at risk, for a transition too rare to have a shape or covariates."""
     events = int(episodes.event.sum())
-    log_rate = np.log(events / np.sum(episodes.stop - episodes.start)) if events else _NEVER
+    log_rate = _log_crude_rate(episodes) if events else _NEVER
     transition = Transition(
         effects=Effects(lasting=(), fading=(), half_life_years=1),
         estimates=[log_rate] * basis.size,

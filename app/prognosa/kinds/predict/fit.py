@@ -116,10 +116,10 @@ def fit(settings: Settings, cohort: Cohort) -> Estimates:
     published = settings.published
     treated, inapplicable = published.without_inapplicable(Patients(cohort.values))
     fits = list(_fit_causes(settings, replace(cohort, values=treated.values), cohort.cancer_death))
-    fitted = {effect.term.input for found in fits for effect in found.cause.effects}
+    causes = [found.cause for found in fits]
+    fitted = {effect.term.input for cause in causes for effect in cause.effects}
     *strata, other = (
-        cause.revised(left_out=cause.left_out and cause.left_out.within(fitted))
-        for cause in (found.cause for found in fits)
+        cause.revised(left_out=cause.left_out and cause.left_out.within(fitted)) for cause in causes
     )
     parameters = published.parameters.revised(
         last_year=fits[0].last_year, breast_cancer=strata, other_causes=other

@@ -76,7 +76,7 @@ class Baseline(Frozen):
         return bool((np.isfinite(yearly) & (yearly > 0)).all())
 
 
-class LeftOut(Frozen):
+class LeftOutTerms(Frozen):
     """Terms that selection left out, and the error that this may have caused."""
 
     effects: tuple[Effect, ...]  # with a coefficient of 0
@@ -101,7 +101,7 @@ class Cause(Frozen):
     baseline: Baseline
     # Of the effects' coefficients, then the baseline's. The published models have none.
     covariance: tuple[tuple[float, ...], ...] | None = None
-    left_out: LeftOut | None = None
+    left_out: LeftOutTerms | None = None
 
     @model_validator(mode="after")
     def _check_covariance(self) -> Self:
@@ -109,9 +109,9 @@ class Cause(Frozen):
         matrices = [] if self.covariance is None else [(self.covariance, size)]
         if self.left_out:
             matrices.append((self.left_out.covariance, len(self.left_out.effects) + size))
-        for matrix, size in matrices:
-            if [len(row) for row in matrix] != [size] * size:
-                raise ValueError(f"the covariance of {self.label} must be {size} by {size}")
+        for matrix, side in matrices:
+            if [len(row) for row in matrix] != [side] * side:
+                raise ValueError(f"the covariance of {self.label} must be {side} by {side}")
         return self
 
     def uncertainty(self) -> tuple[tuple[Effect, ...], Floats]:

@@ -11,7 +11,7 @@ from prognosa.cohort.cells import UNKNOWN
 from prognosa.cohort.cohort import Cohort
 from prognosa.inputs.declared import ChoiceInput, NumberInput
 from prognosa.kinds.covariates import Transform, build_terms, power_terms, require_events
-from prognosa.kinds.predict.parameters import Cause, Effect, LeftOut
+from prognosa.kinds.predict.parameters import Cause, Effect, LeftOutTerms
 from prognosa.kinds.predict.settings import Settings
 from prognosa.kinds.predict.smoothing import smooth_baseline
 from prognosa.stats.cox import RiskSets, fit_cox
@@ -185,7 +185,7 @@ def fit_cause(
         effects=effects,
         baseline=smoothed.baseline,
         covariance=(own @ smoothed.covariance[extra:, extra:] @ own.T).tolist(),
-        left_out=LeftOut(effects=zeros, covariance=error.tolist()) if left_out else None,
+        left_out=LeftOutTerms(effects=zeros, covariance=error.tolist()) if left_out else None,
     )
     powers = dict.fromkeys(covariates, ()) | dict(zip(starts, chosen.forms, strict=True))
     return FittedCause(cause, last_year, deaths, fit.log_likelihood, powers, chosen.converged)

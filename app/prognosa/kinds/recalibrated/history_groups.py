@@ -21,7 +21,7 @@ def group_of(patients: Patients) -> Ints:
     """Each patient's place in `GROUPS`."""
     if (history := patients.history) is None:
         return np.zeros(len(patients), dtype=np.intp)
-    return np.minimum(history.count, 1) + history.known.astype(np.intp)
+    return history.group
 
 
 def first_relapse_only(history: History) -> History:
